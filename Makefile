@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .tools/uv/bin/uv
+
+.PHONY: env demo test lint format lock
+
+env: .venv/.installed
+
+$(UV):
+	@$(PYTHON) -m venv .tools/uv || { \
+	  echo "'$(PYTHON) -m venv' failed. On Debian or Ubuntu, install python3-venv."; \
+	  echo "With pyenv, run 'pyenv install 3.10'. Then run make again."; exit 1; }
+	.tools/uv/bin/python -m pip install --quiet uv
+
+.venv/.installed: requirements/estimator.txt setup.py pyproject.toml | $(UV)
+	@$(UV) venv --quiet --allow-existing --python 3.10 .venv || { \
+	  echo "Python 3.10 was not found and could not be fetched; TFX 1.15 needs it."; \
+	  echo "Install it ('pyenv install 3.10', or your system's python3.10 package),"; \
+	  echo "put it on PATH and run make again."; exit 1; }
+	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements/estimator.txt -e .
+	@touch $@
+
+demo: env
+	$(BIN)/adanet-tfx run --config examples/taxi.yaml --root build/demo \
+	  --data "$$($(BIN)/python examples/taxi_data.py)"
+
+test: env
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not cluster and not browser"
+
+# mypy cannot follow package_dir, so it reads the package through links in the installed layout.
+lint: env
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@rm -rf build/typed && mkdir -p build/typed/adanet_tfx
+	@ln -s "$(CURDIR)"/src/adanet_tfx/* "$(CURDIR)"/components "$(CURDIR)"/pipelines build/typed/adanet_tfx
+	MYPYPATH=build/typed $(BIN)/mypy -p adanet_tfx
+
+format: env
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+LOCK := $(UV) pip compile --quiet --no-annotate --no-header setup.py requirements/dev.in
+
+lock: | $(UV)
+	$(LOCK) --python 3.10 -o requirements/estimator.txt
+
+-include mk/*.mk
