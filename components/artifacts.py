@@ -1,0 +1,9 @@
+"""Artifact types for which TFX has no standard one."""
+
+from tfx import types
+
+
+class SubnetworkReports(types.Artifact):
+    """Every candidate of every iteration of a search, as a `reports.SearchReport`."""
+
+    TYPE_NAME = "AdaNetSubnetworkReports"
