@@ -1,0 +1,1 @@
+"""Measures a model on the eval split, decides whether it may serve, and explains why."""
