@@ -1,0 +1,1 @@
+"""Compiles TFX pipelines for Kubeflow Pipelines, and submits and schedules them."""
