@@ -20,6 +20,7 @@ BOTH_STACKS = [
     "charset-normalizer>=3.3,<4",
     "croniter>=2",
     "dill>=0.3",  # TFX imports it without declaring it
+    "etils[epath]>=1.7",
     "filelock>=3.13",
     "jinja2>=3.1,<4",
     "kfp-kubernetes>=1,<3",

@@ -1,3 +1,4 @@
 from .adanet_trainer.component import AdaNetTrainer as AdaNetTrainer
 from .evaluator.component import AdaNetEvaluator as AdaNetEvaluator
+from .schema_gate.component import SchemaGate as SchemaGate
 from .table_example_gen.component import TableExampleGen as TableExampleGen

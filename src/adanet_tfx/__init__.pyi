@@ -1,4 +1,29 @@
+from . import ensemble as ensemble
+from . import replay as replay
+from . import search_spaces as search_spaces
+from . import subnetwork as subnetwork
+from .data.encoder import Encoder as Encoder
+from .data.inputs import from_arrays as from_arrays
+from .data.table_encoder import TableEncoder as TableEncoder
+from .ensemble import ComplexityRegularizedEnsembler as ComplexityRegularizedEnsembler
+from .ensemble import Ensemble as Ensemble
+from .ensemble import MeanEnsembler as MeanEnsembler
+from .ensemble import MixtureWeightType as MixtureWeightType
+from .ensemble import WeightedSubnetwork as WeightedSubnetwork
 from .errors import InputError as InputError
+from .estimator import Estimator as Estimator
+from .export import ServingInput as ServingInput
 from .features import Feature as Feature
+from .heads import BinaryClassHead as BinaryClassHead
+from .heads import MultiClassHead as MultiClassHead
+from .heads import MultiHead as MultiHead
+from .heads import MultiLabelHead as MultiLabelHead
+from .heads import RegressionHead as RegressionHead
+from .search.selection import Evaluator as Evaluator
+from .search.selection import ReportMaterializer as ReportMaterializer
+from .subnetwork import Subnetwork as Subnetwork
+from .training.hooks import EarlyStopping as EarlyStopping
+from .training.hooks import Hook as Hook
+from .training.optimizers import Adam as Adam
 
 __version__: str

@@ -39,6 +39,10 @@ class Feature:
     shape: tuple[int, ...] = ()
     dtype: str | None = None
 
+    @property
+    def raw_dtype(self) -> str:
+        return self.dtype or STORAGE[self.kind][0]
+
 
 def dense_arrays(
     table: pa.Table | pa.RecordBatch, features: Iterable[Feature]
@@ -59,7 +63,7 @@ def _dense(column: pa.Array | pa.ChunkedArray, feature: Feature) -> NDArray[Any]
         column = _unnest(column, feature)
     values = pc.fill_null(column.cast(arrow_type, safe=False), pa.scalar(missing, arrow_type))
     array: NDArray[Any] = values.to_numpy(zero_copy_only=False).reshape(-1, *feature.shape)
-    return array if feature.dtype is None else array.astype(feature.dtype)
+    return array if feature.dtype in (None, stored) else array.astype(feature.dtype)
 
 
 def _unnest(column: pa.Array, feature: Feature) -> pa.Array:

@@ -1,33 +1,56 @@
-"""Whole-file reads and writes on any file system that TensorFlow can reach."""
+"""Whole-file reads and writes, local or remote. TensorFlow is imported for remote paths only."""
 
-import os
+import io
 import uuid
-from typing import TypeVar
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-import tensorflow as tf
+import numpy as np
+from etils import epath
+from numpy.typing import NDArray
 
 from adanet_tfx.records import Record
 
 R = TypeVar("R", bound=Record)
 
 
-def read_bytes(path: str) -> bytes:
-    with tf.io.gfile.GFile(path, "rb") as file:
-        return bytes(file.read())
+def read_bytes(path: epath.PathLike) -> bytes:
+    return epath.Path(path).read_bytes()
 
 
-def write_bytes(path: str, content: bytes) -> None:
+def write_bytes(path: epath.PathLike, content: bytes) -> None:
     """Replaces `path` in one step, so that a kill leaves the old content or the new."""
-    tf.io.gfile.makedirs(os.path.dirname(path))
-    staged = f"{path}.{uuid.uuid4().hex}.tmp"
-    with tf.io.gfile.GFile(staged, "wb") as file:
-        file.write(content)
-    tf.io.gfile.rename(staged, path, overwrite=True)
+    target = epath.Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged = target.with_name(f"{target.name}.{uuid.uuid4().hex}.tmp")
+    staged.write_bytes(content)
+    staged.replace(target)
 
 
-def read_record(path: str, kind: type[R]) -> R:
-    return kind.from_json(read_bytes(path), source=path)
+def read_record(path: epath.PathLike, kind: type[R]) -> R:
+    return kind.from_json(read_bytes(path), source=str(path))
 
 
-def write_record(path: str, record: Record) -> None:
+def write_record(path: epath.PathLike, record: Record) -> None:
     write_bytes(path, record.to_json().encode())
+
+
+def read_arrays(path: epath.PathLike) -> dict[str, NDArray[Any]]:
+    """Returns the arrays in the order that they were written."""
+    return dict(np.load(io.BytesIO(read_bytes(path))))
+
+
+def write_arrays(path: epath.PathLike, arrays: Mapping[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    write_bytes(path, buffer.getvalue())
+
+
+def copy_tree(source: epath.PathLike, target: epath.PathLike) -> None:
+    into = epath.Path(target)
+    into.mkdir(parents=True, exist_ok=True)
+    for entry in epath.Path(source).iterdir():
+        if entry.is_dir():
+            copy_tree(entry, into / entry.name)
+        else:
+            entry.copy(into / entry.name, overwrite=True)

@@ -21,6 +21,7 @@ class MaterializedReport:
             that it joined. Empty if it diverged.
         seconds: Time spent training it.
         included_in_final_ensemble: Whether it is in the winner of its iteration.
+        ended: Why its training ended.
         reason: Why it was kept or left out, as a sentence.
     """
 
@@ -33,6 +34,7 @@ class MaterializedReport:
     parameters: int = 0
     steps: int = 0
     seconds: float = 0.0
+    ended: str = ""
     included_in_final_ensemble: bool = False
     reason: str = ""
 
@@ -71,6 +73,7 @@ class IterationReport:
     ensembles: tuple[EnsembleReport, ...]
     best_ensemble_index: int
     seconds: float
+    global_step: int = 0
 
     @property
     def best(self) -> EnsembleReport:
@@ -95,12 +98,18 @@ class Skill:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchReport(Record):
-    """A whole search. `model_id` is also in the card of the model exported from it."""
+    """A whole search.
+
+    Attributes:
+        model_id: Also in the card of the model exported from it.
+        inherited: The reports of the members that a warm start took from an earlier search.
+    """
 
     model_id: str
     iterations: tuple[IterationReport, ...]
     members: tuple[MemberReport, ...]
     skill: Skill
+    inherited: tuple[MaterializedReport, ...] = ()
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""From a user's `input_fn` to the rows that are trained on and scored."""

@@ -1,0 +1,1 @@
+"""The search: propose, train, mix, select, commit. Start reading at `search.py`."""

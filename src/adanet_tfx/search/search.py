@@ -1,0 +1,235 @@
+"""The AdaNet algorithm."""
+
+import functools
+import hashlib
+import logging
+import math
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+
+import numpy as np
+
+from adanet_tfx.data import inputs, source
+from adanet_tfx.errors import InputError
+from adanet_tfx.reports import IterationReport, member_name
+from adanet_tfx.search.judging import Judge, Verdict
+from adanet_tfx.search.proposal import Proposal, propose
+from adanet_tfx.search.scorer import Scorer
+from adanet_tfx.search.selection import Evaluator, ReportMaterializer
+from adanet_tfx.search.settings import Settings
+from adanet_tfx.search.state import SavedIteration, SearchState
+from adanet_tfx.search.store import Store
+from adanet_tfx.subnetwork import Builder, SearchContext, StopSearch, Subnetwork
+from adanet_tfx.training.data import TrainingData
+from adanet_tfx.training.feeds import Feed
+from adanet_tfx.training.hooks import Hook
+from adanet_tfx.training.outputs import OutputCache
+from adanet_tfx.training.session import Session
+from adanet_tfx.training.trainee import Trainee
+
+_log = logging.getLogger(__name__)
+
+
+def is_finished(settings: Settings, state: SearchState) -> bool:
+    done = len(state.iterations)
+    # An iteration with a sliver of the budget would spend it on tracing.
+    out_of_time = state.seconds >= 0.98 * (settings.time_budget or math.inf)
+    return done > 0 and (
+        state.exhausted or out_of_time or done >= (settings.max_iterations or math.inf)
+    )
+
+
+class Search:
+    """One call of `train`.
+
+    Args:
+        started: When the call began, on the monotonic clock.
+        pause: Set to make `run` return at the next chance, with a checkpoint.
+        hurry: Set as well to return without selecting a provisional winner.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        input_fn: inputs.InputFn,
+        *,
+        hooks: Sequence[Hook],
+        started: float,
+        pause: threading.Event,
+        hurry: threading.Event,
+    ) -> None:
+        self._settings, self._store, self._hooks = settings, store, hooks
+        self._pause, self._hurry = pause, hurry
+        self._origin = started - store.state.seconds
+        self._judging_seconds = 0.0
+        self._data = TrainingData(
+            input_fn,
+            store.prepare,
+            seed=settings.seed,
+            whole=settings.subnetwork_generator.cross_validated,
+            replicate=settings.replicate_ensemble_in_training,
+        )
+
+    def run(self, max_steps: float) -> None:
+        """Grows the ensemble until the search is finished or paused, or reaches `max_steps`."""
+        store = self._store
+        while not is_finished(self._settings, store.state) and store.state.global_step < max_steps:
+            began = time.monotonic()
+            try:
+                proposal = propose(self._settings, self._context())
+            except StopSearch:
+                store.update(exhausted=True)
+                return
+
+            trainees = [self._trainee(builder, proposal.context) for builder in proposal.builders]
+            self._train(proposal, trainees, max_steps)
+            if any(trainee.active for trainee in trainees):
+                self._suspend(proposal, trainees, began)
+                return
+
+            trained = time.monotonic()
+            verdict = self._judge(proposal, trainees)
+            report = self._commit(proposal, verdict, began, final=True)
+            self._judging_seconds = time.monotonic() - trained
+            for hook in self._hooks:
+                hook.after_iteration(report)
+            if self._pause.is_set():
+                return
+
+    @property
+    def _seconds_left(self) -> float:
+        return (self._settings.time_budget or math.inf) - (time.monotonic() - self._origin)
+
+    def _context(self) -> SearchContext:
+        rows = self._checked_rows if self._settings.subnetwork_generator.cross_validated else None
+        left = self._seconds_left - self._judging_seconds if self._settings.time_budget else None
+        return self._store.context(self._store.state.next_iteration, rows, left)
+
+    @functools.cached_property
+    def _checked_rows(self) -> int:
+        """Counts the training rows, which must be the ones that the members' folds were cut from."""
+        table, state = self._data.table, self._store.state
+        digest = hashlib.sha256(np.ascontiguousarray(table.targets).data)
+        digest.update(table.ranks.data)
+        if state.rows_digest is None:
+            self._store.update(rows_digest=digest.hexdigest())
+        elif state.rows_digest != digest.hexdigest():
+            raise InputError(
+                f"The search in {self._store.folder} was cross-validated on other rows, or in "
+                "another order. Use a new model_dir, with warm_start_from to keep its members."
+            )
+        return len(table.targets)
+
+    def _trainee(self, builder: Builder, context: SearchContext) -> Trainee:
+        number = context.iteration_number
+        return Trainee(
+            member_name(number, builder.name),
+            self._store.build(builder, context),
+            self._settings.head,
+            max_steps=self._settings.max_iteration_steps,
+            early_stopping=self._settings.early_stopping,
+            held_out_loss=self._held_out_loss,
+            seed=self._store.seed(number, builder.name),
+            folder=self._store.checkpoint_folder(number, builder.name),
+        )
+
+    def _train(self, proposal: Proposal, trainees: Sequence[Trainee], max_steps: float) -> None:
+        first_step = self._store.state.global_step
+        seconds = (self._seconds_left - self._judging_seconds) * proposal.time_share
+        session = Session(
+            iteration_number=proposal.context.iteration_number,
+            data=self._data,
+            shared_feed=lambda: self._feed,
+            hooks=self._hooks,
+            first_step=first_step,
+            step_limit=max_steps - first_step,
+            deadline=time.monotonic() + seconds,
+            checkpoint_seconds=self._settings.save_checkpoints_secs,
+            pause=self._pause,
+        )
+        session.run(trainees)
+        for trainee in trainees:
+            for hook in trainee.subnetwork.training.hooks:
+                hook.end()
+        if session.input_ended and self._settings.max_iteration_steps:
+            _log.warning(
+                "The input ran out in iteration %d, which ends train(). Call it again, or repeat() "
+                "the dataset, to go on.",
+                proposal.context.iteration_number,
+            )
+
+    def _suspend(self, proposal: Proposal, trainees: Sequence[Trainee], began: float) -> None:
+        """Saves an unfinished iteration and, time allowing, makes its best so far the model."""
+        for trainee in trainees:
+            trainee.checkpoint()
+        if self._hurry.is_set() or any(t.active and t.standing.steps == 0 for t in trainees):
+            self._store.update(seconds=time.monotonic() - self._origin)
+        else:
+            self._commit(proposal, self._judge(proposal, trainees), began, final=False)
+
+    def _commit(
+        self, proposal: Proposal, verdict: Verdict, began: float, *, final: bool
+    ) -> IterationReport:
+        context, winner, scorer = proposal.context, verdict.winner, self._judge.scorer
+        steps = max(report.steps for report in verdict.subnetworks)
+        report = IterationReport(
+            number=context.iteration_number,
+            subnetworks=verdict.subnetworks,
+            ensembles=verdict.ensembles,
+            best_ensemble_index=verdict.index,
+            seconds=time.monotonic() - began,
+            # An iteration with nothing to train still counts, so that `steps` ends any search.
+            global_step=self._store.state.global_step + max(steps, 1),
+        )
+        evaluator = self._settings.evaluator
+        if evaluator is None:
+            held_out = all(member.subnetwork.cross_validated for member in winner.members)
+        else:
+            held_out = evaluator.input_fn is not self._data.input_fn
+        saved = SavedIteration(
+            report=report,
+            folder=self._store.new_folder(report.number),
+            model_id=uuid.uuid4().hex,
+            penalty=winner.complexity_regularization,
+            skill=scorer.skill(scorer.logits(winner), held_out=held_out),
+            constant_logits=tuple(scorer.constant_logits().tolist()),
+            rows=context.rows,
+            seconds_left=context.seconds_left,
+        )
+        self._store.commit(saved, winner, final=final, seconds=time.monotonic() - self._origin)
+        for cache in (
+            scorer.outputs,
+            self._judge.reporter.outputs,
+            vars(self._data).get("outputs"),
+        ):
+            if cache is not None:
+                cache.retain(winner.members)
+        return report
+
+    def _held_out_loss(self, subnetwork: Subnetwork) -> float:
+        scorer = self._on_training_rows if subnetwork.cross_validated else self._judge.scorer
+        return scorer.loss(subnetwork)
+
+    @functools.cached_property
+    def _feed(self) -> Feed:
+        return self._data.shared_feed(self._store.state.global_step)
+
+    @functools.cached_property
+    def _judge(self) -> Judge:
+        evaluator, materializer = self._settings.evaluator, self._settings.report_materializer
+        scorer = self._on(evaluator) if evaluator else self._on_training_rows
+        reporter = self._on(materializer) if materializer else scorer
+        return Judge(settings=self._settings, scorer=scorer, reporter=reporter)
+
+    @functools.cached_property
+    def _on_training_rows(self) -> Scorer:
+        settings = self._settings
+        return Scorer(settings.head, self._data.batch, self._data.outputs, settings.metric_fn)
+
+    def _on(self, given: Evaluator | ReportMaterializer) -> Scorer:
+        batch = source.read(given.input_fn, steps=given.steps)
+        outputs = OutputCache(self._store.prepare.collect(batch))
+        return Scorer(self._settings.head, batch, outputs, self._settings.metric_fn)

@@ -1,0 +1,1 @@
+"""The default search for tables: trees, networks and kernels, each cross-validated."""

@@ -1,0 +1,98 @@
+"""The training input, in each form that the search may need, made when first asked for."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from adanet_tfx.data import inputs, rows, source
+from adanet_tfx.data.rows import Rows
+from adanet_tfx.subnetwork.base import Inputs, Subnetwork, TrainingBatch, run_members
+from adanet_tfx.training.feeds import Block, Feed, MemoryFeed, StreamFeed
+from adanet_tfx.training.outputs import OutputCache
+
+# How much is held in memory of an input that is endless, or may be.
+SAMPLE_ROWS = 65_536
+
+
+class TrainingData:
+    """One `input_fn`: a feed of its batches, and a table of its rows.
+
+    Args:
+        whole: The table must hold every row, however many there turn out to be.
+        replicate: Run frozen members in training mode, dropout and all.
+    """
+
+    def __init__(
+        self,
+        input_fn: inputs.InputFn,
+        prepare: source.Preparer,
+        *,
+        seed: int,
+        whole: bool,
+        replicate: bool,
+    ) -> None:
+        self.input_fn, self.prepare = input_fn, prepare
+        self._seed, self._whole, self._replicate = seed, whole, replicate
+
+    @functools.cached_property
+    def batch(self) -> inputs.Batch:
+        """The table's rows as the input gave them."""
+        if self._whole or isinstance(self.input_fn, inputs.ArrayInput):
+            return source.read(self.input_fn)
+        finite = inputs.open_dataset(self.input_fn).cardinality() >= 0
+        return source.read(self.input_fn, limit=None if finite else SAMPLE_ROWS)
+
+    @functools.cached_property
+    def outputs(self) -> OutputCache:
+        return OutputCache(source.with_ranks(self.prepare.collect(self.batch), self._seed))
+
+    @property
+    def table(self) -> Rows:
+        return self.outputs.rows
+
+    def shared_feed(self, global_step: int) -> Feed:
+        if isinstance(self.input_fn, inputs.ArrayInput):
+            rng = np.random.default_rng([self.input_fn.seed, global_step])
+            return MemoryFeed(self.table, self.input_fn.batch_size, rng)
+        return StreamFeed(self.input_fn, self.prepare)
+
+    def own_feed(self, subnetwork: Subnetwork, rng: np.random.Generator) -> Feed | None:
+        training = subnetwork.training
+        if training.input_fn is not None:
+            return StreamFeed(training.input_fn, self.prepare)
+        if training.batch_size is not None:
+            return MemoryFeed(self.table, training.batch_size, rng)
+        return None
+
+    def stage(
+        self, block: Block, subnetworks: Sequence[Subnetwork], step: int
+    ) -> list[TrainingBatch]:
+        """Returns for each subnetwork what it reads of `block`, as [steps, batch, ...] tensors."""
+        needs = [need for subnetwork in subnetworks for need in subnetwork.inputs_in_training()]
+        members = {member.name: member for member, _ in needs}
+        with_layers = {member.name for member, layers in needs if layers}
+        table, indices = block.rows, block.indices
+        cached = indices is not None and not self._replicate
+        if indices is not None and (any(s.reads_raw for s in subnetworks) or not cached):
+            table = table._replace(raw=rows.apply(lambda a: a[indices], self.table.raw))
+        table = rows.apply(tf.convert_to_tensor, table)
+
+        if cached:
+            known = {name: self.outputs(m, name in with_layers) for name, m in members.items()}
+            frozen = rows.apply(lambda array: array[indices], known)
+        else:
+            seed = tf.constant([self._seed, step]) if self._replicate else None
+            frozen = run_members(list(members.values()), table.features, table.raw, seed)
+
+        def fold(array: tf.Tensor, size: int = block.batch_size) -> tf.Tensor:
+            return tf.reshape(array, [len(array) // size, size, *array.shape[1:]])
+
+        def view(s: Subnetwork) -> TrainingBatch:
+            seen = {member.name: frozen[member.name] for member, _ in s.inputs_in_training()}
+            ranks = table.ranks if s.cross_validated else None
+            given = Inputs(table.raw if s.reads_raw else table.features, seen, ranks=ranks)
+            return rows.apply(fold, TrainingBatch(given, table.targets, table.weights))
+
+        return [view(subnetwork) for subnetwork in subnetworks]

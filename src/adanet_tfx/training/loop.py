@@ -1,0 +1,103 @@
+"""The one training loop."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from adanet_tfx.data import rows
+from adanet_tfx.heads import Head
+from adanet_tfx.subnetwork.base import Subnetwork, TrainingBatch
+from adanet_tfx.training.optimizers import Update, as_optimizer
+
+_log = logging.getLogger(__name__)
+
+# XLA removes the cost of dispatching each op, but on a CPU its products are the slower ones, and
+# compiling takes as long as a thousand small steps.
+_XLA_MOST_FLOPS = 8e6
+_XLA_FEWEST_STEPS = 1000
+
+
+class Loop:
+    """Trains one subnetwork on runs of batches, traced once.
+
+    Each candidate has a loop of its own, so that it stops, diverges and picks a compiler alone,
+    and so that candidates train side by side on as many cores as there are.
+    """
+
+    def __init__(self, subnetwork: Subnetwork, head: Head, *, seed: int, steps: int | None) -> None:
+        self._subnetwork, self._head, self._seed, self._steps = subnetwork, head, seed, steps
+        self._variables = list(subnetwork.trainable_variables)
+        self._optimizer = as_optimizer(subnetwork.training.optimizer)
+        self.state = self._optimizer.init(self._variables)
+        self._compiled: Callable[..., tf.Tensor] | None = None
+
+    def run(
+        self, block: TrainingBatch, batches: range, *, step: int, progress: float, pace: float
+    ) -> float:
+        """Trains on `block[i]` for each i in `batches`, and returns the mean loss.
+
+        Args:
+            step: The number of steps taken so far.
+            progress: Of the schedule, at the first of these steps.
+            pace: How much each step adds to `progress`.
+        """
+        arguments = (
+            block,
+            tf.constant([batches.start, batches.stop, step - batches.start]),
+            tf.constant([progress - pace * batches.start, pace], tf.float32),
+        )
+        if self._compiled is None:
+            choice = self._subnetwork.training.jit_compile
+            use_xla = self._xla_pays(block) if choice is None else choice
+            self._compiled = self._trace(arguments, use_xla)
+            if use_xla and choice is None:
+                try:
+                    return float(self._compiled(*arguments)) / len(batches)
+                except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
+                    _log.debug("Training without XLA, which cannot compile the step: %s", error)
+                    self._compiled = self._trace(arguments, use_xla=False)
+        return float(self._compiled(*arguments)) / len(batches)
+
+    def _trace(self, arguments: tuple[Any, ...], use_xla: bool) -> Any:
+        function = tf.function(self._train, jit_compile=use_xla, autograph=False)
+        return function.get_concrete_function(*arguments)
+
+    def _train(self, block: TrainingBatch, counts: tf.Tensor, clock: tf.Tensor) -> tf.Tensor:
+        first, last, offset = tf.unstack(counts)
+        origin, pace = tf.unstack(clock)
+
+        def body(i: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            batch = rows.apply(lambda batches: batches[i], block)
+            progress = tf.minimum(origin + pace * tf.cast(i, tf.float32), 1.0)
+            return i + 1, total + self._step(batch, i + offset, progress)
+
+        return tf.while_loop(lambda i, _: i < last, body, (first, 0.0), parallel_iterations=1)[1]
+
+    def _step(self, batch: TrainingBatch, step: tf.Tensor, progress: tf.Tensor) -> tf.Tensor:
+        batch = batch._replace(inputs=batch.inputs._replace(seed=tf.stack([self._seed, step])))
+        with tf.GradientTape() as tape:
+            loss = self._subnetwork.loss(self._head, batch)
+        self._optimizer.apply(
+            Update(
+                variables=self._variables,
+                gradients=tape.gradient(loss, self._variables),
+                state=self.state,
+                step=tf.cast(step, tf.float32),
+                progress=progress,
+            )
+        )
+        return tf.cast(loss, tf.float32)
+
+    def _xla_pays(self, block: Any) -> bool:
+        """Decides from shapes rather than by timing, so that a seed gives the same model twice."""
+        if any(leaf is not None and leaf.dtype == tf.string for leaf in tf.nest.flatten(block)):
+            return False
+        if tf.config.list_logical_devices("GPU"):
+            return True
+        if any(len(variable.shape) > 2 for variable in self._variables):
+            return False  # its convolutions and batched products are far slower on a CPU
+        flops = 6 * self._subnetwork.parameters * block.targets.shape[1]
+        long_enough = self._steps is None or self._steps >= _XLA_FEWEST_STEPS
+        return bool(long_enough and flops < _XLA_MOST_FLOPS)
