@@ -95,8 +95,8 @@ class Evaluation(Record):
     Attributes:
         rows: The eval rows measured.
         recent_rows: Those of them that the verdict rests on; all, unless there are several spans.
-        metrics: On all eval rows. With several heads, `loss` and `{head}/{metric}`.
-        recent_metrics: The same on the recent rows, if they are not all of them.
+        metrics: On the recent rows, like every figure but `window_*`, which are on all rows.
+            With several heads, `loss` and `{head}/{metric}`.
         is_anchor: Whether later models are to be held to this one as well as to their baseline.
         importance: For each feature, how much the loss of a sample rises when it is shuffled.
         latency_ms: The median time to predict one row.
@@ -112,8 +112,8 @@ class Evaluation(Record):
     recent_rows: int
     metrics: Metrics
     baseline_metrics: Metrics | None
-    recent_metrics: Metrics | None
-    recent_baseline_metrics: Metrics | None
+    window_metrics: Metrics
+    window_baseline_metrics: Metrics | None
     heads: tuple[HeadEvaluation, ...]
     members: tuple[MemberEvaluation, ...]
     importance: dict[str, float]

@@ -1,6 +1,6 @@
 """What a model must achieve to be blessed. Imports no TensorFlow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, get_args
 
 import pydantic
@@ -68,6 +68,15 @@ class Threshold(_Options):
         if self.value is not None and self.slice is None:
             raise InputError(f'The threshold on "{self.metric}" has a value, so it needs a slice.')
         return self
+
+    def require_head(self, tasks: Mapping[str, Task]) -> None:
+        """Refuses a head, or a metric, that a model with these heads and tasks lacks."""
+        if self.head is not None and self.head not in tasks:
+            raise InputError(
+                f'A threshold names the head "{self.head}", which the model lacks.'
+                f"{did_you_mean(self.head, tasks)}"
+            )
+        self.require_metric([task for head, task in tasks.items() if self.head in (None, head)])
 
     def require_metric(self, tasks: Sequence[Task]) -> None:
         known = dict.fromkeys(name for task in tasks for name in metrics.names(task))
