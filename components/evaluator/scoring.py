@@ -65,9 +65,10 @@ def _class_indices(labels: Array, classes: Sequence[str]) -> Array:
 
 def outputs(model: ExportedModel, columns: Arrays) -> Arrays:
     """What `ExportedModel.explain` returns; only `logits`, if the export hides its members."""
-    if model.explains:
+    try:
         return model.explain(columns)
-    return {"logits": joined_logits(model.card, model.predict(columns))}
+    except KeyError:  # No such signature.
+        return {"logits": joined_logits(model.card, model.predict(columns))}
 
 
 def joined_logits(card: ModelCard, predictions: Arrays) -> Array:
