@@ -2,7 +2,9 @@
 
 import argparse
 import datetime
+import functools
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +18,11 @@ if TYPE_CHECKING:
 
 TOKEN_VARIABLE = "KFP_TOKEN"
 
+Handler = Callable[[argparse.Namespace], int]
+
 
 def add_commands(subparsers: Any) -> None:
-    def command(name: str, handler: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+    def command(name: str, handler: Handler) -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = subparsers.add_parser(
             name, help=handler.__doc__, description=handler.__doc__
         )
@@ -78,6 +82,20 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f'"{text}" is not a positive number of seconds')
 
 
+def _reporting_server_faults(handler: Handler) -> Handler:
+    @functools.wraps(handler)
+    def reporting(args: argparse.Namespace) -> int:
+        from adanet_tfx.pipelines.kubeflow.connection import ServerError
+
+        try:
+            return handler(args)
+        except ServerError as error:
+            print(f"adanet-tfx: {error}", file=sys.stderr)
+            return 1
+
+    return reporting
+
+
 def _compile(args: argparse.Namespace) -> int:
     """Compile the pipeline for Kubeflow Pipelines."""
     config, _ = _load(args)
@@ -91,6 +109,7 @@ def _compile(args: argparse.Namespace) -> int:
     return 0
 
 
+@_reporting_server_faults
 def _submit(args: argparse.Namespace) -> int:
     """Start one run on Kubeflow Pipelines."""
     from adanet_tfx.pipelines.kubeflow import runs
@@ -111,6 +130,7 @@ def _submit(args: argparse.Namespace) -> int:
     return 0 if outcome.succeeded else 1
 
 
+@_reporting_server_faults
 def _schedule(args: argparse.Namespace) -> int:
     """Create, change, list, pause or remove the pipeline's schedule on Kubeflow Pipelines."""
     from adanet_tfx.pipelines.kubeflow import cron, schedules
@@ -144,6 +164,10 @@ def _load(args: argparse.Namespace) -> tuple["Config", "KubeflowConfig"]:
             f"{args.config} has no kubeflow: section. Add one with image, volume and metadata."
         )
     config.kubeflow.check_shared(config.root, what=f"{args.config}: root")
+    if not config.kubeflow.is_shared(config.data):
+        print(
+            f"adanet-tfx: pods can read {config.data} only if it is in the image.", file=sys.stderr
+        )
     return config, config.kubeflow
 
 

@@ -168,13 +168,14 @@ class KubeflowConfig(_Section):
     schedule: Schedule | None = None
     fail_on: frozenset[Literal["held", "rejected"]] = frozenset({"held", "rejected"})
 
+    def is_shared(self, path: str) -> bool:
+        return path.startswith("gs://") or bool(self.volume and self.volume.holds(path))
+
     def check_shared(self, path: str, *, what: str) -> None:
         """Refuses a `path` whose content would vanish with the pod that writes it."""
-        if path.startswith("gs://") or (self.volume and self.volume.holds(path)):
+        if self.is_shared(path):
             return
-        remedy = (
-            f"Put it under {self.volume.mount_path}" if self.volume else "Add kubeflow.volume"
-        )
+        remedy = f"Put it under {self.volume.mount_path}" if self.volume else "Add kubeflow.volume"
         raise InputError(
             f'{what} "{path}" is not on the shared volume, so it would be lost between pods. '
             f"{remedy}, or use a gs:// path."
