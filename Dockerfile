@@ -3,15 +3,16 @@
 #   docker build --target cpu --tag REGISTRY/churn:1 .     (or gpu, or tpu)
 
 FROM python:3.10.16-slim-bookworm AS base
-# LightGBM needs OpenMP.
-RUN apt-get update \
- && apt-get install --yes --no-install-recommends libgomp1 \
- && rm -rf /var/lib/apt/lists/* \
- && pip install --no-cache-dir uv==0.14.0
-# Importing TFX takes three times as long without bytecode, and every pod imports it.
+# Every pod imports TFX, which takes three times as long without bytecode.
 ENV UV_SYSTEM_PYTHON=1 UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 UV_CONSTRAINT=/opt/constraints.txt
 COPY requirements/estimator.txt /opt/constraints.txt
-RUN --mount=target=/source,rw uv pip install /source
+# LightGBM needs OpenMP. TFX needs pyfarmhash, which has no wheel and is compiled here.
+RUN --mount=target=/source,rw apt-get update \
+ && apt-get install --yes --no-install-recommends libgomp1 g++ \
+ && pip install --no-cache-dir uv==0.14.0 \
+ && uv pip install /source \
+ && apt-get purge --yes --auto-remove g++ \
+ && rm -rf /var/lib/apt/lists/*
 # KFP's launcher keeps a step's outputs in one of these folders until it has uploaded them.
 RUN useradd --uid 1000 --create-home adanet \
  && install --directory --owner adanet /app /gcs /minio /s3

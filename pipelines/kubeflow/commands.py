@@ -188,11 +188,13 @@ def _service(args: argparse.Namespace, config: "Config", cluster: "KubeflowConfi
             token = Path(args.token_file).read_text(errors="replace")
         except OSError as error:
             raise InputError(f"Cannot read {args.token_file}: {error.strerror}.") from error
+    client = connect(args.host, token=token, ca_file=args.ca_file, timeout=args.request_timeout)
     return Service(
-        client=connect(args.host, token=token, ca_file=args.ca_file, timeout=args.request_timeout),
+        client=client,
         host=args.host,
         name=config.name,
         experiment=cluster.experiment or config.name,
-        namespace=args.namespace or cluster.namespace,
+        # The SDK would apply its own saved namespace to only some of the requests.
+        namespace=args.namespace or cluster.namespace or client.get_user_namespace() or None,
         service_account=cluster.service_account,
     )

@@ -9,7 +9,7 @@ from typing import Any
 from tfx.dsl.compiler import constants
 from tfx.orchestration import metadata
 from tfx.orchestration.local import runner_utils
-from tfx.orchestration.portable import inputs_utils, runtime_parameter_utils
+from tfx.orchestration.portable import inputs_utils, launcher, runtime_parameter_utils
 from tfx.orchestration.portable.input_resolution import exceptions
 from tfx.orchestration.portable.mlmd import execution_lib
 from tfx.proto.orchestration import pipeline_pb2
@@ -59,8 +59,6 @@ def _launch(pipeline: pipeline_pb2.Pipeline, connection: metadata.Metadata) -> A
     deployment = runner_utils.extract_local_deployment_config(pipeline)
     if _is_skipped(node, connection, is_resolver=not deployment.executor_specs):
         return None
-    from tfx.orchestration.portable import launcher  # imports Beam, which takes seconds
-
     launched = launcher.Launcher(
         pipeline_node=node,
         mlmd_connection=connection,

@@ -13,7 +13,7 @@ from tests.pipelines.kubeflow.cluster.pods import CREDENTIALS, Node
 
 pytestmark = pytest.mark.cluster
 
-TEXT = "--a=b 'c' $(d)"  # 14 characters that a shell or an argument parser would act on
+TEXT = "--a=é '😀' $(d)"  # 14 characters that a shell, a parser or MySQL could mangle
 
 
 @pytest.fixture(scope="module")
