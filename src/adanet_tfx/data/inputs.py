@@ -15,15 +15,32 @@ from adanet_tfx.features import Feature, Kind
 InputFn = Callable[..., tf.data.Dataset]
 Batch = tuple[dict[str, Any], Any]
 
+# A feature of this name flags rows as padding. The first batch with any is the input's last.
+STOPPING_SIGNAL = "stopping_signal"
+
+
+@dataclass(frozen=True)
+class Overflow:
+    """Training rows that memory has no room for: an endless shuffled stream, and their number."""
+
+    input_fn: InputFn
+    rows: int
+
 
 @dataclass(frozen=True, eq=False)
 class ArrayInput:
-    """An `input_fn` over arrays; see `from_arrays`."""
+    """An `input_fn` over arrays; see `from_arrays`.
+
+    Attributes:
+        overflow: The rest of the rows, if the arrays are a random sample. Gradient steps draw on
+            both; selection, and subnetworks that fit themselves, use the sample.
+    """
 
     features: dict[str, Any]
     labels: Any
     batch_size: int
     seed: int
+    overflow: Overflow | None = None
 
     def __call__(self) -> tf.data.Dataset:
         tensors = rows.apply(tf.constant, (self.features, self.labels))
@@ -43,6 +60,8 @@ def from_arrays(
     in order. The engine gathers whole batches from the arrays, which is several times cheaper than
     `tf.data` slicing and joining them row by row.
     """
+    if STOPPING_SIGNAL in features:
+        raise InputError(f'"{STOPPING_SIGNAL}" is for streams. Leave flagged rows out of arrays.')
     arrays = {name: _array(features[name]) for name in features}
     if isinstance(labels, Mapping):
         labels = {name: _array(values) for name, values in labels.items()}
@@ -79,7 +98,25 @@ def open_dataset(input_fn: InputFn) -> tf.data.Dataset:
                 f'Feature "{name}" must be a dense tensor with a row for each example; got '
                 f"{feature}. Batch the dataset, and make sparse or ragged features dense."
             )
-    return dataset
+    return _until_stop(dataset) if STOPPING_SIGNAL in features else dataset
+
+
+def _until_stop(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Drops flagged rows before anything looks at them, and reads no batch after theirs."""
+
+    def unflagged(*element: Any) -> tf.data.Dataset:
+        features = dict(element[0])
+        flags = tf.cast(features.pop(STOPPING_SIGNAL), tf.bool)
+        real = ~tf.reshape(flags, tf.shape(flags)[:1])
+        kept = rows.apply(lambda tensor: tf.boolean_mask(tensor, real), (features, *element[1:]))
+        batch = tf.data.Dataset.from_tensors(
+            (kept if element[1:] else kept[0], tf.reduce_any(real))
+        )
+        # A second copy marks the end. Waiting for the next batch could take for ever.
+        return batch.repeat(2 - tf.cast(tf.reduce_all(real), tf.int64)).enumerate()
+
+    marked = dataset.flat_map(unflagged).take_while(lambda copy, item: (copy == 0) & item[1])
+    return marked.map(lambda _, item: item[0])
 
 
 def _requires(function: InputFn, name: str) -> bool:

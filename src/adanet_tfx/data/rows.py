@@ -44,6 +44,10 @@ def apply(function: Any, arrays: T) -> T:
     return mapped
 
 
+def has_text(tensors: Any) -> bool:
+    return any(leaf is not None and leaf.dtype == tf.string for leaf in tf.nest.flatten(tensors))
+
+
 def pieces(arrays: T, size: int = INFERENCE_ROWS) -> Iterator[T]:
     for start in range(0, length(arrays), size):
         yield apply(lambda array, start=start: array[start : start + size], arrays)

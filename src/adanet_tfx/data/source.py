@@ -1,6 +1,7 @@
 """Turns an input's batches into `Rows`."""
 
 import itertools
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ import tensorflow as tf
 from adanet_tfx.data import inputs, rows
 from adanet_tfx.data.encoder import Encoder
 from adanet_tfx.data.rows import Rows
+from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.errors import InputError, did_you_mean
 from adanet_tfx.heads import Head
 
@@ -36,7 +38,7 @@ class Preparer:
             dtype = tf.as_dtype(feature.raw_dtype)
             if (dtype == tf.string) != (tensor.dtype == tf.string):
                 raise InputError(
-                    f'Feature "{feature.name}" is {tensor.dtype.name}; the model takes {dtype.name}.'
+                    f'Feature "{feature.name}" is {tensor.dtype.name}; it must be {dtype.name}.'
                 )
             tensors[feature.name] = tf.cast(tensor, dtype)
         return tensors
@@ -76,6 +78,18 @@ def read(
     if limit is not None:
         batches = itertools.islice(batches, -(-limit // rows.INFERENCE_ROWS))
     return rows.concatenate(_not_empty(batches))
+
+
+def agree(batch: inputs.Batch, workers: Workers) -> inputs.Batch:
+    """Returns the chief's rows, which are sent only if an unseeded input gave others elsewhere."""
+    if workers.count == 1:
+        return batch
+    sums = tuple(
+        zlib.crc32(repr(a[:1000].tolist()).encode() if a.dtype == object else a.tobytes())
+        for a in tf.nest.flatten(batch)
+        if a is not None
+    )
+    return batch if len(set(workers.gather(sums))) == 1 else workers.agree(batch)
 
 
 def _not_empty(batches: Iterable[inputs.Batch]) -> Iterator[inputs.Batch]:

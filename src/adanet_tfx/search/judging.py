@@ -1,12 +1,16 @@
 """From trained candidates to a winner, with a report on each."""
 
 import dataclasses
+import functools
+import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.ensemble import Ensemble, Mixture
 from adanet_tfx.errors import InputError, did_you_mean
 from adanet_tfx.reports import PREVIOUS_ENSEMBLE, EnsembleReport, MaterializedReport
@@ -38,10 +42,22 @@ class _Scored:
     report: EnsembleReport
     new: Sequence[str] = ()
 
+    def with_members(self, change: Callable[[Any], Any]) -> "_Scored":
+        if self.ensemble is None:
+            return self
+        weighted = [
+            dataclasses.replace(w, member=change(w.member))
+            for w in self.ensemble.weighted_subnetworks
+        ]
+        ensemble = dataclasses.replace(self.ensemble, weighted_subnetworks=weighted)
+        return dataclasses.replace(self, ensemble=ensemble)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Judge:
     """Mixes and scores every candidate ensemble on cached logits, and selects one.
+
+    Workers split the rows to compute logits, and then the candidates to mix and measure them.
 
     Attributes:
         scorer: On the selection rows.
@@ -51,6 +67,7 @@ class Judge:
     settings: Settings
     scorer: Scorer
     reporter: Scorer
+    workers: Workers
 
     @property
     def metric(self) -> str:
@@ -61,22 +78,33 @@ class Judge:
         frozen = [
             self._freeze(number, b, t) for b, t in zip(proposal.builders, trainees, strict=True)
         ]
+        old = previous.members if previous else []
+        diverged = {trainee.name for trainee in trainees if trainee.standing.diverged}
+        self._measure(old, [member for member in frozen if member.name not in diverged])
         sound = {member.report.name: member for member in frozen if member.report.metrics}
 
-        candidates = [self._score(PREVIOUS_ENSEMBLE, previous)] if previous else []
-        candidates += [self._mix(entry, sound, previous) for entry in proposal.entries]
+        # Between workers, an ensemble names its members.
+        members = {member.name: member for member in old + frozen}
+        jobs = [functools.partial(self._score, PREVIOUS_ENSEMBLE, previous)] if previous else []
+        jobs += [functools.partial(self._mix, entry, sound, previous) for entry in proposal.entries]
+        named = self.workers.deal(lambda job: job().with_members(lambda m: m.name), jobs)
+        candidates = [candidate.with_members(members.get) for candidate in named]
         index = self._select(candidates, proposal, frozen)
         best = candidates[index]
         assert best.ensemble is not None
 
         for member in frozen:
-            member.report = self._explain(member, candidates, best)
+            member.report = self._explain(member, candidates, best, member.name in diverged)
         reports = [member.report for member in frozen]
         if previous:
+            metrics = candidates[0].report.metrics
+            if self.reporter is not self.scorer:
+                objective = {name: metrics[name] for name in metrics.keys() & {"adanet_loss"}}
+                metrics = self.reporter.metrics(self.reporter.logits(previous)) | objective
             incumbent = MaterializedReport(
                 iteration_number=number,
                 name=PREVIOUS_ENSEMBLE,
-                metrics=candidates[0].report.metrics,
+                metrics=metrics,
                 parameters=sum(member.report.parameters for member in previous.members),
                 included_in_final_ensemble=index == 0,
                 reason="Nothing beat it." if index == 0 else f"Replaced by {best.report.name}.",
@@ -89,8 +117,8 @@ class Judge:
         report = MaterializedReport(
             iteration_number=number,
             name=builder.name,
-            hparams=builder.hparams,
-            attributes=subnetwork.describe(),
+            hparams=_plain(builder.hparams),
+            attributes=_plain(subnetwork.describe()),
             complexity=float(subnetwork.complexity),
             parameters=subnetwork.parameters,
             steps=standing.steps,
@@ -100,10 +128,20 @@ class Judge:
         member = Member(report, lambda: subnetwork)
         if trainee.held_out_logits is not None and self.scorer.outputs.rows.ranks is not None:
             self.scorer.outputs.store(member.name, Outputs(trainee.held_out_logits))
-        if not standing.diverged and np.isfinite(self.scorer.outputs(member).logits).all():
-            metrics = self.reporter.metrics(self.reporter.outputs(member).logits)
-            member.report = dataclasses.replace(report, metrics=metrics)
         return member
+
+    def _measure(self, old: Sequence[Member], new: Sequence[Member]) -> None:
+        """Caches all members' logits, and puts metrics in the reports of sound new ones."""
+
+        def metrics(member: Member) -> dict[str, float]:
+            if not np.isfinite(self.scorer.outputs(member).logits).all():
+                return {}
+            return self.reporter.metrics(self.reporter.outputs(member).logits)
+
+        for scorer in (self.scorer, self.reporter):
+            scorer.outputs.fill([*old, *new], self.workers)
+        for member, found in zip(new, self.workers.deal(metrics, new), strict=True):
+            member.report = dataclasses.replace(member.report, metrics=found)
 
     def _mix(self, entry: Entry, sound: Mapping[str, Member], previous: Ensemble | None) -> _Scored:
         new = [sound[name] for name in entry.group.new if name in sound]
@@ -154,13 +192,13 @@ class Judge:
         )
 
     def _explain(
-        self, member: Member, candidates: Sequence[_Scored], best: _Scored
+        self, member: Member, candidates: Sequence[_Scored], best: _Scored, diverged: bool
     ) -> MaterializedReport:
         report = member.report
         joined = [c.report for c in candidates if report.name in c.new and c.report.metrics]
         if not report.metrics:
-            reason = f"Diverged: its logits are not finite, or {report.ended}."
-            return dataclasses.replace(report, reason=reason)
+            why = report.ended if diverged else "its logits on the selection rows are not finite"
+            return dataclasses.replace(report, reason=f"Diverged: {why}.")
         if not joined:
             return dataclasses.replace(report, reason="Left out: no ensemble was made with it.")
 
@@ -182,3 +220,8 @@ class Judge:
         return dataclasses.replace(
             report, metrics=metrics, included_in_final_ensemble=included, reason=reason
         )
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns `values` as they will be read back from JSON; NumPy's become Python's."""
+    return dict(json.loads(json.dumps(values, default=lambda value: value.tolist())))

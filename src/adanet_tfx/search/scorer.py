@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from adanet_tfx import metrics
 from adanet_tfx.data import inputs, rows
+from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.ensemble.base import Ensemble
 from adanet_tfx.errors import InputError
 from adanet_tfx.heads import Head
@@ -45,9 +46,9 @@ class Scorer:
             ensemble.logits({m.name: self.outputs(m, layers) for m in ensemble.members})
         )
 
-    def loss(self, subnetwork: Subnetwork) -> float:
+    def loss(self, subnetwork: Subnetwork, workers: Workers) -> float:
         """Returns the loss of a subnetwork that is still training."""
-        logits = self.outputs.compute(subnetwork).logits
+        logits = self.outputs.compute(subnetwork, workers=workers).logits
         if subnetwork.corrects is not None:
             logits = logits + self.logits(subnetwork.corrects)
         return float(self._head.loss(logits, self.targets, self.weights))

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import inspect
 import logging
 import math
 import threading
@@ -12,8 +13,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from adanet_tfx.data import inputs, source
+from adanet_tfx.distributed.devices import Devices
+from adanet_tfx.distributed.workers import ALONE, Workers
 from adanet_tfx.errors import InputError
 from adanet_tfx.reports import IterationReport, member_name
+from adanet_tfx.search import building
 from adanet_tfx.search.judging import Judge, Verdict
 from adanet_tfx.search.proposal import Proposal, propose
 from adanet_tfx.search.scorer import Scorer
@@ -21,9 +25,8 @@ from adanet_tfx.search.selection import Evaluator, ReportMaterializer
 from adanet_tfx.search.settings import Settings
 from adanet_tfx.search.state import SavedIteration, SearchState
 from adanet_tfx.search.store import Store
-from adanet_tfx.subnetwork import Builder, SearchContext, StopSearch, Subnetwork
+from adanet_tfx.subnetwork import SearchContext, StopSearch, Subnetwork
 from adanet_tfx.training.data import TrainingData
-from adanet_tfx.training.feeds import Feed
 from adanet_tfx.training.hooks import Hook
 from adanet_tfx.training.outputs import OutputCache
 from adanet_tfx.training.session import Session
@@ -42,7 +45,7 @@ def is_finished(settings: Settings, state: SearchState) -> bool:
 
 
 class Search:
-    """One call of `train`.
+    """One call of `train`. Every worker runs it, and takes the same turns.
 
     Args:
         started: When the call began, on the monotonic clock.
@@ -56,26 +59,31 @@ class Search:
         store: Store,
         input_fn: inputs.InputFn,
         *,
+        devices: Devices,
         hooks: Sequence[Hook],
         started: float,
         pause: threading.Event,
         hurry: threading.Event,
     ) -> None:
         self._settings, self._store, self._hooks = settings, store, hooks
+        self._devices, self._workers = devices, devices.workers
         self._pause, self._hurry = pause, hurry
         self._origin = started - store.state.seconds
         self._judging_seconds = 0.0
+        cross_validated = settings.subnetwork_generator.cross_validated
         self._data = TrainingData(
             input_fn,
             store.prepare,
             seed=settings.seed,
-            whole=settings.subnetwork_generator.cross_validated,
+            whole=cross_validated,
             replicate=settings.replicate_ensemble_in_training,
+            distribution=settings,
+            scorers=self._workers if cross_validated or not settings.evaluator else ALONE,
         )
 
     def run(self, max_steps: float) -> None:
         """Grows the ensemble until the search is finished or paused, or reaches `max_steps`."""
-        store = self._store
+        store, judge = self._store, self._judge
         while not is_finished(self._settings, store.state) and store.state.global_step < max_steps:
             began = time.monotonic()
             try:
@@ -84,19 +92,20 @@ class Search:
                 store.update(exhausted=True)
                 return
 
-            trainees = [self._trainee(builder, proposal.context) for builder in proposal.builders]
+            trainees = self._trainees(proposal)
             self._train(proposal, trainees, max_steps)
             if any(trainee.active for trainee in trainees):
                 self._suspend(proposal, trainees, began)
                 return
 
             trained = time.monotonic()
-            verdict = self._judge(proposal, trainees)
+            verdict = judge(proposal, trainees)
             report = self._commit(proposal, verdict, began, final=True)
             self._judging_seconds = time.monotonic() - trained
             for hook in self._hooks:
-                hook.after_iteration(report)
-            if self._pause.is_set():
+                if self._workers.is_chief or not hook.chief_only:
+                    hook.after_iteration(report)
+            if self._workers.any(self._pause.is_set()):
                 return
 
     @property
@@ -106,11 +115,13 @@ class Search:
     def _context(self) -> SearchContext:
         rows = self._checked_rows if self._settings.subnetwork_generator.cross_validated else None
         left = self._seconds_left - self._judging_seconds if self._settings.time_budget else None
-        return self._store.context(self._store.state.next_iteration, rows, left)
+        return self._store.context(
+            self._store.state.next_iteration, rows, self._workers.agree(left)
+        )
 
     @functools.cached_property
     def _checked_rows(self) -> int:
-        """Counts the training rows, which must be the ones that the members' folds were cut from."""
+        """Counts the training rows, which must be those that the members' folds were cut from."""
         table, state = self._data.table, self._store.state
         digest = hashlib.sha256(np.ascontiguousarray(table.targets).data)
         digest.update(table.ranks.data)
@@ -123,18 +134,29 @@ class Search:
             )
         return len(table.targets)
 
-    def _trainee(self, builder: Builder, context: SearchContext) -> Trainee:
+    def _trainees(self, proposal: Proposal) -> list[Trainee]:
+        settings, context, builders = self._settings, proposal.context, proposal.builders
         number = context.iteration_number
-        return Trainee(
-            member_name(number, builder.name),
-            self._store.build(builder, context),
-            self._settings.head,
-            max_steps=self._settings.max_iteration_steps,
-            early_stopping=self._settings.early_stopping,
-            held_out_loss=self._held_out_loss,
-            seed=self._store.seed(number, builder.name),
-            folder=self._store.checkpoint_folder(number, builder.name),
-        )
+        plans = self._workers.gather([(b.name, repr(b.hparams)) for b in builders])
+        if any(plan != plans[0] for plan in plans):
+            raise InputError(
+                f"The generator must propose the same on every worker, and so can depend on its "
+                f"context only. It proposed {plans}."
+            )
+        return [
+            Trainee(
+                member_name(number, builder.name),
+                self._devices.place(i, functools.partial(self._store.build, builder, context)),
+                settings.head,
+                distribution=settings,
+                max_steps=settings.max_iteration_steps,
+                early_stopping=settings.early_stopping,
+                held_out_loss=self._held_out_loss,
+                seed=building.seed(settings.seed, number, builder.name),
+                folder=self._store.checkpoint_folder(number, builder.name),
+            )
+            for i, builder in enumerate(builders)
+        ]
 
     def _train(self, proposal: Proposal, trainees: Sequence[Trainee], max_steps: float) -> None:
         first_step = self._store.state.global_step
@@ -142,7 +164,7 @@ class Search:
         session = Session(
             iteration_number=proposal.context.iteration_number,
             data=self._data,
-            shared_feed=lambda: self._feed,
+            workers=self._workers,
             hooks=self._hooks,
             first_step=first_step,
             step_limit=max_steps - first_step,
@@ -156,16 +178,15 @@ class Search:
                 hook.end()
         if session.input_ended and self._settings.max_iteration_steps:
             _log.warning(
-                "The input ran out in iteration %d, which ends train(). Call it again, or repeat() "
-                "the dataset, to go on.",
+                "The input ran out or signalled a stop in iteration %d, which ends train(). "
+                "Call it again, or repeat() the dataset, to go on.",
                 proposal.context.iteration_number,
             )
 
     def _suspend(self, proposal: Proposal, trainees: Sequence[Trainee], began: float) -> None:
-        """Saves an unfinished iteration and, time allowing, makes its best so far the model."""
-        for trainee in trainees:
-            trainee.checkpoint()
-        if self._hurry.is_set() or any(t.active and t.standing.steps == 0 for t in trainees):
+        """Time allowing, makes the best so far of an unfinished iteration the model."""
+        hurry = self._workers.any(self._hurry.is_set())
+        if hurry or any(t.active and t.standing.steps == 0 for t in trainees):
             self._store.update(seconds=time.monotonic() - self._origin)
         else:
             self._commit(proposal, self._judge(proposal, trainees), began, final=False)
@@ -188,7 +209,7 @@ class Search:
         if evaluator is None:
             held_out = all(member.subnetwork.cross_validated for member in winner.members)
         else:
-            held_out = evaluator.input_fn is not self._data.input_fn
+            held_out = inspect.unwrap(evaluator.input_fn) is not inspect.unwrap(self._data.input_fn)
         saved = SavedIteration(
             report=report,
             folder=self._store.new_folder(report.number),
@@ -199,7 +220,8 @@ class Search:
             rows=context.rows,
             seconds_left=context.seconds_left,
         )
-        self._store.commit(saved, winner, final=final, seconds=time.monotonic() - self._origin)
+        seconds = time.monotonic() - self._origin
+        saved = self._store.commit(saved, winner, final=final, seconds=seconds)
         for cache in (
             scorer.outputs,
             self._judge.reporter.outputs,
@@ -207,22 +229,20 @@ class Search:
         ):
             if cache is not None:
                 cache.retain(winner.members)
-        return report
+        return saved.report
 
-    def _held_out_loss(self, subnetwork: Subnetwork) -> float:
+    def _held_out_loss(self, subnetwork: Subnetwork, crew: Workers) -> float:
         scorer = self._on_training_rows if subnetwork.cross_validated else self._judge.scorer
-        return scorer.loss(subnetwork)
-
-    @functools.cached_property
-    def _feed(self) -> Feed:
-        return self._data.shared_feed(self._store.state.global_step)
+        return scorer.loss(subnetwork, crew)
 
     @functools.cached_property
     def _judge(self) -> Judge:
         evaluator, materializer = self._settings.evaluator, self._settings.report_materializer
         scorer = self._on(evaluator) if evaluator else self._on_training_rows
         reporter = self._on(materializer) if materializer else scorer
-        return Judge(settings=self._settings, scorer=scorer, reporter=reporter)
+        return Judge(
+            settings=self._settings, scorer=scorer, reporter=reporter, workers=self._workers
+        )
 
     @functools.cached_property
     def _on_training_rows(self) -> Scorer:
@@ -230,6 +250,6 @@ class Search:
         return Scorer(settings.head, self._data.batch, self._data.outputs, settings.metric_fn)
 
     def _on(self, given: Evaluator | ReportMaterializer) -> Scorer:
-        batch = source.read(given.input_fn, steps=given.steps)
+        batch = source.agree(source.read(given.input_fn, steps=given.steps), self._workers)
         outputs = OutputCache(self._store.prepare.collect(batch))
         return Scorer(self._settings.head, batch, outputs, self._settings.metric_fn)

@@ -2,14 +2,17 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from adanet_tfx.data import inputs, rows, source
 from adanet_tfx.data.rows import Rows
+from adanet_tfx.distributed.options import Distribution
+from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.subnetwork.base import Inputs, Subnetwork, TrainingBatch, run_members
-from adanet_tfx.training.feeds import Block, Feed, MemoryFeed, StreamFeed
+from adanet_tfx.training.feeds import Block, Feed, FeedContext
 from adanet_tfx.training.outputs import OutputCache
 
 # How much is held in memory of an input that is endless, or may be.
@@ -22,6 +25,7 @@ class TrainingData:
     Args:
         whole: The table must hold every row, however many there turn out to be.
         replicate: Run frozen members in training mode, dropout and all.
+        scorers: The workers that share the scoring of the table, and so need the same one.
     """
 
     def __init__(
@@ -32,17 +36,20 @@ class TrainingData:
         seed: int,
         whole: bool,
         replicate: bool,
+        distribution: Distribution,
+        scorers: Workers,
     ) -> None:
         self.input_fn, self.prepare = input_fn, prepare
         self._seed, self._whole, self._replicate = seed, whole, replicate
+        self._distribution, self._scorers = distribution, scorers
 
     @functools.cached_property
     def batch(self) -> inputs.Batch:
         """The table's rows as the input gave them."""
-        if self._whole or isinstance(self.input_fn, inputs.ArrayInput):
-            return source.read(self.input_fn)
-        finite = inputs.open_dataset(self.input_fn).cardinality() >= 0
-        return source.read(self.input_fn, limit=None if finite else SAMPLE_ROWS)
+        whole = self._whole or isinstance(self.input_fn, inputs.ArrayInput)
+        whole = whole or inputs.open_dataset(self.input_fn).cardinality() >= 0
+        batch = source.read(self.input_fn, limit=None if whole else SAMPLE_ROWS)
+        return source.agree(batch, self._scorers)
 
     @functools.cached_property
     def outputs(self) -> OutputCache:
@@ -52,19 +59,39 @@ class TrainingData:
     def table(self) -> Rows:
         return self.outputs.rows
 
-    def shared_feed(self, global_step: int) -> Feed:
-        if isinstance(self.input_fn, inputs.ArrayInput):
-            rng = np.random.default_rng([self.input_fn.seed, global_step])
-            return MemoryFeed(self.table, self.input_fn.batch_size, rng)
-        return StreamFeed(self.input_fn, self.prepare)
+    def shared_feed(self, first_step: int, steps_taken: int) -> Feed:
+        """A stream carries on across iterations. Arrays give each an order that can be resumed."""
+        if not isinstance(self.input_fn, inputs.ArrayInput):
+            return self._stream
+        rng = np.random.default_rng([self.input_fn.seed, first_step])
+        feed = self._feed(self.input_fn, rng, self.input_fn.batch_size)
+        feed.skip(steps_taken)
+        return feed
 
     def own_feed(self, subnetwork: Subnetwork, rng: np.random.Generator) -> Feed | None:
         training = subnetwork.training
         if training.input_fn is not None:
-            return StreamFeed(training.input_fn, self.prepare)
+            return self._feed(training.input_fn, rng)
         if training.batch_size is not None:
-            return MemoryFeed(self.table, training.batch_size, rng)
+            return self._feed(self.input_fn, rng, training.batch_size)
         return None
+
+    @functools.cached_property
+    def _stream(self) -> Feed:
+        return self._feed(self.input_fn, np.random.default_rng(self._seed))
+
+    def _feed(self, input_fn: inputs.InputFn, rng: Any, batch_size: int | None = None) -> Feed:
+        """With a `batch_size`, draws from the table."""
+        return self._distribution.feed_hook.feed(
+            FeedContext(
+                input_fn=input_fn,
+                prepare=self.prepare,
+                rng=rng,
+                table=(lambda: self.table) if batch_size else None,
+                batch_size=batch_size,
+                steps=self._distribution.iterations_per_loop,
+            )
+        )
 
     def stage(
         self, block: Block, subnetworks: Sequence[Subnetwork], step: int

@@ -1,6 +1,9 @@
 """Feeds hand the loop its batches, a block of many at a time."""
 
 import abc
+import dataclasses
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,8 +37,43 @@ class Block:
     indices: NDArray[Any] | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class FeedContext:
+    """What a feed is made from.
+
+    Attributes:
+        prepare: Encodes a batch of `input_fn`, on the host.
+        table: Returns the input's rows, prepared, if they are to be drawn from memory.
+        batch_size: If it is not to be the input's own.
+        steps: How many batches make a block; by default, as many as suit the processor's cache.
+    """
+
+    input_fn: inputs.InputFn
+    prepare: Preparer
+    rng: np.random.Generator
+    table: Callable[[], Rows] | None = None
+    batch_size: int | None = None
+    steps: int | None = None
+
+    def block_steps(self, arrays: Any, batch_size: int) -> int:
+        values_a_row = sum(int(np.prod(array.shape[1:])) for array in tf.nest.flatten(arrays))
+        fitting = BLOCK_BYTES // (4 * max(values_a_row, 1) * batch_size)
+        return self.steps or int(np.clip(fitting, 1, BLOCK_STEPS))
+
+
+class FeedHook:
+    """Makes every feed of a search. Subclass it to replace or to wrap them."""
+
+    def feed(self, context: FeedContext) -> "Feed":
+        if context.table is None:
+            return StreamFeed(context)
+        if isinstance(context.input_fn, inputs.ArrayInput) and context.input_fn.overflow:
+            return OverflowFeed(context, context.input_fn.overflow)
+        return MemoryFeed(context)
+
+
 class Feed(abc.ABC):
-    """A position in a stream of blocks, which carries on from one iteration to the next."""
+    """A position in a stream of blocks."""
 
     def __init__(self) -> None:
         self._block: Block | None = None
@@ -43,49 +81,95 @@ class Feed(abc.ABC):
 
     @abc.abstractmethod
     def next_block(self) -> Block | None:
-        """Returns None when the input has run out."""
+        """Returns None when the input has ended."""
 
-    def take(self, most: int) -> tuple[Block, range] | None:
-        """Returns a block, and which of its batches come next: at least one, and at most `most`."""
+    def take(self, most: int) -> tuple[Block | None, range]:
+        """Returns a block, and up to `most` of its batches; none once the input has ended."""
         if self._block is None or self._used == self._block.steps:
             self._block, self._used = self.next_block(), 0
         if self._block is None:
-            return None
+            return None, range(0)
         first, self._used = self._used, min(self._used + most, self._block.steps)
         return self._block, range(first, self._used)
+
+    def skip(self, batches: int) -> None:  # noqa: B027
+        """Passes over batches that a resumed iteration has had, where that is cheap."""
 
 
 class MemoryFeed(Feed):
     """Endless batches from a table, reshuffled for each pass."""
 
-    def __init__(self, table: Rows, batch_size: int, rng: np.random.Generator) -> None:
+    def __init__(self, context: FeedContext) -> None:
         super().__init__()
-        self._table, self._batch_size, self._rng = table, batch_size, rng
-        self._steps = _block_steps(table.features, batch_size)
+        assert context.table and context.batch_size
+        self.table, self._batch_size, self._rng = context.table(), context.batch_size, context.rng
+        self._steps = context.block_steps(self.table.features, self._batch_size)
         self._order = np.zeros(0, int)
 
     def next_block(self) -> Block:
-        size, count = self._steps * self._batch_size, len(self._table.targets)
-        if len(self._order) < size:
-            passes = [self._rng.permutation(count) for _ in range(-(-size // count))]
+        indices = self._draw(self._steps * self._batch_size)
+        chosen = rows.apply(lambda array: array.take(indices, axis=0), self.table._replace(raw={}))
+        return Block(chosen, self._batch_size, self._steps, indices)
+
+    def skip(self, batches: int) -> None:
+        for done in range(0, batches, self._steps):
+            self._draw(min(self._steps, batches - done) * self._batch_size)
+
+    def _draw(self, size: int) -> NDArray[Any]:
+        count = len(self.table.targets)
+        if (lacking := size - len(self._order)) > 0:
+            passes = [self._rng.permutation(count) for _ in range(-(-lacking // count))]
             self._order = np.concatenate([self._order, *passes])
         indices, self._order = self._order[:size], self._order[size:]
-        chosen = rows.apply(lambda array: array.take(indices, axis=0), self._table._replace(raw={}))
-        return Block(chosen, self._batch_size, self._steps, indices)
+        return indices
+
+
+class OverflowFeed(Feed):
+    """Blocks from the sample in memory and from the stream of the rest, each row as likely."""
+
+    def __init__(self, context: FeedContext, overflow: inputs.Overflow) -> None:
+        super().__init__()
+        self._context, self._overflow, self._sample = context, overflow, MemoryFeed(context)
+        self._share = overflow.rows / (overflow.rows + len(self._sample.table.targets))
+        self._rows = self._streamed = 0
+
+    def next_block(self) -> Block | None:
+        streaming = self._streamed < self._share * self._rows
+        block = (self._stream if streaming else self._sample).next_block()
+        if block is None:
+            return None
+        count = len(block.rows.targets)
+        self._rows, self._streamed = self._rows + count, self._streamed + count * streaming
+        if not streaming:
+            return block
+        # No fold is ever scored on these rows, so any fold may leave them out.
+        ranks = self._context.rng.permutation(count).astype(np.int32)
+        return dataclasses.replace(block, rows=block.rows._replace(ranks=ranks))
+
+    @functools.cached_property
+    def _stream(self) -> Feed:
+        steps = self._context.block_steps(
+            self._sample.table.features, self._context.batch_size or 1
+        )
+        input_fn = self._overflow.input_fn
+        return StreamFeed(dataclasses.replace(self._context, input_fn=input_fn, steps=steps))
 
 
 class StreamFeed(Feed):
-    """The batches of a `tf.data.Dataset`, in order, prepared in the background."""
+    """The batches of a `tf.data.Dataset`, in order, read in the background."""
 
-    def __init__(self, input_fn: inputs.InputFn, prepare: Preparer) -> None:
+    def __init__(self, context: FeedContext) -> None:
         super().__init__()
-        self._prepare = prepare
-        dataset = inputs.open_dataset(input_fn)
-        first = next(iter(dataset.take(1)), None)
-        if first is None:
+        self._prepare = context.prepare
+        dataset = inputs.open_dataset(context.input_fn)
+        if context.steps and context.batch_size:
+            self._batch_size, steps = context.batch_size, context.steps
+        elif (first := next(iter(dataset.take(1)), None)) is None:
             raise InputError("input_fn gives no rows.")
-        self._batch_size = rows.length(first)
-        self._size = self._batch_size * _block_steps(first, self._batch_size)
+        else:
+            self._batch_size = rows.length(first)
+            steps = context.block_steps(first, self._batch_size)
+        self._size = self._batch_size * steps
         self._blocks = iter(dataset.rebatch(self._size).prefetch(2))
 
     def next_block(self) -> Block | None:
@@ -101,8 +185,3 @@ class StreamFeed(Feed):
             real = (np.arange(self._size) < count)[:, None].astype(np.float32)
             block = block._replace(weights=block.weights * real)
         return Block(block, self._batch_size, -(-count // self._batch_size))
-
-
-def _block_steps(arrays: Any, batch_size: int) -> int:
-    values_a_row = sum(int(np.prod(array.shape[1:])) for array in tf.nest.flatten(arrays))
-    return int(np.clip(BLOCK_BYTES // (4 * max(values_a_row, 1) * batch_size), 1, BLOCK_STEPS))

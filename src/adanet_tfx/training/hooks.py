@@ -35,7 +35,8 @@ class Hook:
 
     Attributes:
         every_steps: If set, runs end on the multiples of this, so that the hook sees each.
-        chief_only: Whether workers other than the chief leave it out.
+        chief_only: Whether one worker alone calls it: the chief or, for the steps of a candidate
+            that was dealt out, the worker that trains it.
     """
 
     every_steps: int | None = None

@@ -8,8 +8,10 @@ import tensorflow as tf
 
 from adanet_tfx.data import rows
 from adanet_tfx.heads import Head
-from adanet_tfx.subnetwork.base import Subnetwork, TrainingBatch
+from adanet_tfx.subnetwork.base import TrainingBatch
+from adanet_tfx.training import precision
 from adanet_tfx.training.optimizers import Update, as_optimizer
+from adanet_tfx.training.site import Site
 
 _log = logging.getLogger(__name__)
 
@@ -20,17 +22,27 @@ _XLA_FEWEST_STEPS = 1000
 
 
 class Loop:
-    """Trains one subnetwork on runs of batches, traced once.
+    """Trains one subnetwork on runs of batches, traced once, on whatever devices its site has.
 
     Each candidate has a loop of its own, so that it stops, diverges and picks a compiler alone,
     and so that candidates train side by side on as many cores as there are.
     """
 
-    def __init__(self, subnetwork: Subnetwork, head: Head, *, seed: int, steps: int | None) -> None:
-        self._subnetwork, self._head, self._seed, self._steps = subnetwork, head, seed, steps
-        self._variables = list(subnetwork.trainable_variables)
-        self._optimizer = as_optimizer(subnetwork.training.optimizer)
-        self.state = self._optimizer.init(self._variables)
+    def __init__(
+        self,
+        site: Site,
+        head: Head,
+        *,
+        seed: int,
+        steps: int | None,
+        products: precision.Precision = "float32",
+    ) -> None:
+        self._site, self._subnetwork, self._head = site, site.trained, head
+        self._seed, self._steps, self._products = seed, steps, products
+        self._variables = list(site.trained.trainable_variables)
+        with site.scope():
+            self._optimizer = as_optimizer(site.trained.training.optimizer)
+            self.state = self._optimizer.init(self._variables)
         self._compiled: Callable[..., tf.Tensor] | None = None
 
     def run(
@@ -43,22 +55,44 @@ class Loop:
             progress: Of the schedule, at the first of these steps.
             pace: How much each step adds to `progress`.
         """
-        arguments = (
-            block,
-            tf.constant([batches.start, batches.stop, step - batches.start]),
-            tf.constant([progress - pace * batches.start, pace], tf.float32),
+        counts = tf.constant([batches.start, batches.stop, step - batches.start])
+        # In float32, a step's progress would depend on where the clock happened to cut the runs.
+        clock = tf.constant([progress - pace * batches.start, pace], tf.float64)
+        with self._site.scope():
+            return float(self._call(block, counts, clock)) / len(batches)
+
+    def step(self, batch: TrainingBatch, step: tf.Tensor, progress: tf.Tensor) -> tf.Tensor:
+        """One device's part in one step. This is all that a TPU runs."""
+        seed = tf.stack([self._site.seed(self._seed), step])
+        batch = batch._replace(inputs=batch.inputs._replace(seed=seed))
+        with tf.GradientTape() as tape, precision.scope(self._products):
+            loss = self._subnetwork.loss(self._head, batch)
+        gradients = tape.gradient(loss, self._variables)
+        loss, *gradients = self._site.average([loss, *gradients], batch.weights)
+        self._optimizer.apply(
+            Update(
+                variables=self._variables,
+                gradients=gradients,
+                state=self.state,
+                step=tf.cast(step, tf.float32),
+                progress=progress,
+            )
         )
+        return tf.cast(loss, tf.float32)
+
+    def _call(self, *arguments: Any) -> tf.Tensor:
         if self._compiled is None:
-            choice = self._subnetwork.training.jit_compile
-            use_xla = self._xla_pays(block) if choice is None else choice
+            # XLA compiles for one device. On a TPU, the strategy compiles the step itself.
+            choice = False if self._site.replicated else self._subnetwork.training.jit_compile
+            use_xla = self._xla_pays(arguments[0]) if choice is None else choice
             self._compiled = self._trace(arguments, use_xla)
             if use_xla and choice is None:
                 try:
-                    return float(self._compiled(*arguments)) / len(batches)
+                    return self._compiled(*arguments)
                 except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
                     _log.debug("Training without XLA, which cannot compile the step: %s", error)
                     self._compiled = self._trace(arguments, use_xla=False)
-        return float(self._compiled(*arguments)) / len(batches)
+        return self._compiled(*arguments)
 
     def _trace(self, arguments: tuple[Any, ...], use_xla: bool) -> Any:
         function = tf.function(self._train, jit_compile=use_xla, autograph=False)
@@ -70,31 +104,18 @@ class Loop:
 
         def body(i: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             batch = rows.apply(lambda batches: batches[i], block)
-            progress = tf.minimum(origin + pace * tf.cast(i, tf.float32), 1.0)
-            return i + 1, total + self._step(batch, i + offset, progress)
+            progress = tf.cast(tf.minimum(origin + pace * tf.cast(i, tf.float64), 1), tf.float32)
+            return i + 1, total + self._site.run(self.step, batch, i + offset, progress)
 
-        return tf.while_loop(lambda i, _: i < last, body, (first, 0.0), parallel_iterations=1)[1]
-
-    def _step(self, batch: TrainingBatch, step: tf.Tensor, progress: tf.Tensor) -> tf.Tensor:
-        batch = batch._replace(inputs=batch.inputs._replace(seed=tf.stack([self._seed, step])))
-        with tf.GradientTape() as tape:
-            loss = self._subnetwork.loss(self._head, batch)
-        self._optimizer.apply(
-            Update(
-                variables=self._variables,
-                gradients=tape.gradient(loss, self._variables),
-                state=self.state,
-                step=tf.cast(step, tf.float32),
-                progress=progress,
-            )
-        )
-        return tf.cast(loss, tf.float32)
+        with self._site.running():
+            ends = tf.while_loop(lambda i, _: i < last, body, (first, 0.0), parallel_iterations=1)
+        return ends[1]
 
     def _xla_pays(self, block: Any) -> bool:
         """Decides from shapes rather than by timing, so that a seed gives the same model twice."""
-        if any(leaf is not None and leaf.dtype == tf.string for leaf in tf.nest.flatten(block)):
+        if rows.has_text(block):
             return False
-        if tf.config.list_logical_devices("GPU"):
+        if "GPU" in (self._site.device or ""):
             return True
         if any(len(variable.shape) > 2 for variable in self._variables):
             return False  # its convolutions and batched products are far slower on a CPU

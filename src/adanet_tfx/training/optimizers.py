@@ -49,7 +49,7 @@ class Adam(Optimizer):
     Attributes:
         schedule: Maps progress to a factor for the learning rate.
         rate_factor: Gives a variable's own factor for the learning rate.
-        decays: Says which variables weight decay applies to; by default those with two axes or more.
+        decays: Says which variables weight decay applies to; by default all but vectors.
     """
 
     learning_rate: float = 1e-3
@@ -107,7 +107,11 @@ class _KerasOptimizer(Optimizer):
         return list(self.keras.variables)
 
     def apply(self, update: Update) -> None:
-        pairs = zip(update.gradients, update.variables, strict=True)
+        gradients = update.gradients
+        if (replicas := tf.distribute.get_strategy().num_replicas_in_sync) > 1:
+            # They are already averaged, and Keras adds them up across replicas.
+            gradients = [None if g is None else g / replicas for g in gradients]
+        pairs = zip(gradients, update.variables, strict=True)
         self.keras.apply_gradients([pair for pair in pairs if pair[0] is not None])
 
 

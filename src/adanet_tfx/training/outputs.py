@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from adanet_tfx.data import rows
 from adanet_tfx.data.rows import Rows
+from adanet_tfx.distributed.workers import ALONE, Workers
 from adanet_tfx.subnetwork.base import Inputs, Member, Outputs, Subnetwork
 
 
@@ -28,15 +29,29 @@ class OutputCache:
         self._known[name, layers] = outputs
         self._known[name, False] = Outputs(outputs.logits)
 
-    def compute(self, subnetwork: Subnetwork, layers: bool = False) -> Outputs:
-        """Runs `subnetwork` as it is now, without keeping the result."""
+    def fill(self, members: Iterable[Member], workers: Workers) -> None:
+        """Has the workers compute together the logits that any of them lacks."""
+        for member in members:
+            if workers.any((member.name, False) not in self._known):
+                self.store(member.name, self.compute(member.subnetwork, workers=workers))
+
+    def compute(
+        self, subnetwork: Subnetwork, layers: bool = False, *, workers: Workers = ALONE
+    ) -> Outputs:
+        """Runs `subnetwork` as it is now, each row at one worker, without keeping the result."""
         inputs = Inputs(
             self.rows.raw if subnetwork.reads_raw else self.rows.features,
             {member.name: self(member, True) for member in subnetwork.reads},
             ranks=self.rows.ranks if subnetwork.cross_validated else None,
         )
-        results = (subnetwork(rows.apply(tf.constant, piece)) for piece in rows.pieces(inputs))
-        return rows.concatenate(result if layers else Outputs(result.logits) for result in results)
+
+        def run(share: Inputs) -> Outputs:
+            results = (subnetwork(rows.apply(tf.constant, piece)) for piece in rows.pieces(share))
+            return rows.concatenate(r if layers else Outputs(r.logits) for r in results)
+
+        size = -(-len(self.rows.targets) // workers.count)
+        shares = workers.deal(run, list(rows.pieces(inputs, size)))
+        return rows.concatenate(shares) if shares[1:] else shares[0]
 
     def retain(self, members: Iterable[Member]) -> None:
         """Forgets all others, so that memory follows the ensemble and not the search's length."""

@@ -1,28 +1,33 @@
 """Trains an iteration's candidates side by side, until they end or must pause."""
 
+import contextlib
 import functools
 import math
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
+from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.subnetwork.base import FitJob, FittedSubnetwork
 from adanet_tfx.training.data import TrainingData
 from adanet_tfx.training.feeds import Feed
 from adanet_tfx.training.hooks import Hook, Progress
 from adanet_tfx.training.trainee import Trainee
 
-T = TypeVar("T")
-
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Lane(NamedTuple):
+    trainees: list[Trainee]
+    train: Callable[[], None]
 
 
 @dataclass(kw_only=True)
@@ -31,6 +36,7 @@ class Session:
 
     Candidates that share the input form one lane. Each one with an input of its own, or that fits
     itself, forms another. Lanes run in threads: TensorFlow and the tree libraries release the GIL.
+    Replicated lanes run one after another, so that all replicas meet the same step.
 
     Attributes:
         first_step: The global step when the iteration began.
@@ -41,7 +47,7 @@ class Session:
 
     iteration_number: int
     data: TrainingData
-    shared_feed: Callable[[], Feed]
+    workers: Workers
     hooks: Sequence[Hook]
     first_step: int
     step_limit: float
@@ -52,60 +58,88 @@ class Session:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, trainees: Sequence[Trainee]) -> None:
-        lanes: list[tuple[list[Trainee], Callable[[], None]]] = []
-        sharing: list[Trainee] = []
+        """Leaves every worker with every candidate, and those that are unfinished saved."""
+        own = [t for t in trainees if t.site.owner == self.workers.index]
+        together = self._lanes([t for t in trainees if t.site.replicated])
+        apart = self._lanes([t for t in own if not t.site.replicated])
+
+        def start(lanes: Sequence[_Lane], width: int, index: int) -> None:
+            # Lanes that wait for a core are left their share of the time.
+            share = (self.deadline - time.monotonic()) / math.ceil((len(lanes) - index) / width)
+            for trainee in lanes[index].trainees:
+                trainee.allow(share)
+            lanes[index].train()
+
+        with ThreadPoolExecutor(cores()) as pool, self._pausing_on_error():
+            work = self._pausing_on_error()(functools.partial(start, apart, cores()))
+            others = pool.map(work, range(len(apart)))
+            for index in range(len(together)):
+                start(together, 1, index)
+            list(others)
+
+        if self.workers.count > 1 or any(trainee.active for trainee in trainees):
+            for trainee in own:
+                trainee.checkpoint()
+        logits = self.workers.gather({trainee.name: trainee.held_out_logits for trainee in own})
+        for trainee in (trainee for trainee in trainees if trainee not in own):
+            trainee.restore()
+            trainee.held_out_logits = logits[trainee.site.owner][trainee.name]
+
+    def _lanes(self, trainees: Sequence[Trainee]) -> list[_Lane]:
+        lanes, sharing = [], []
         for trainee in (trainee for trainee in trainees if trainee.active):
             rng = np.random.default_rng([trainee.seed, trainee.standing.steps])
             if isinstance(trainee.subnetwork, FittedSubnetwork):
                 threads = max(1, cores() // len(trainees))
-                lanes.append(([trainee], functools.partial(self._fit, trainee, threads)))
+                lanes.append(_Lane([trainee], functools.partial(self._fit, trainee, threads)))
             elif feed := self.data.own_feed(trainee.subnetwork, rng):
-                lanes.append(([trainee], functools.partial(self._descend, [trainee], feed, False)))
+                train = functools.partial(self._descend, [trainee], feed, shared=False)
+                lanes.append(_Lane([trainee], train))
             else:
                 sharing.append(trainee)
         if sharing:
-            lane = functools.partial(self._descend, sharing, self.shared_feed(), True)
-            lanes.insert(0, (sharing, lane))
+            feed = self.data.shared_feed(self.first_step, max(t.standing.steps for t in sharing))
+            train = functools.partial(self._descend, sharing, feed, shared=True)
+            lanes.insert(0, _Lane(sharing, train))
+        return lanes
 
-        def start(index: int) -> None:
-            # Lanes that wait for a core are left their share of the time.
-            turns = math.ceil((len(lanes) - index) / cores())
-            share = (self.deadline - time.monotonic()) / turns
-            for trainee in lanes[index][0]:
-                trainee.max_seconds = min(trainee.max_seconds, trainee.standing.seconds + share)
-            lanes[index][1]()
-
+    def _descend(self, trainees: list[Trainee], feed: Feed, *, shared: bool) -> None:
+        site, staged_from, staged = trainees[0].site, None, {}
+        crew, clock, unsaved = site.crew, time.monotonic(), 0.0
         with ThreadPoolExecutor(cores()) as pool:
-            self._map(pool, start, range(len(lanes)))
-
-    def _descend(self, trainees: list[Trainee], feed: Feed, shared: bool) -> None:
-        staged_from, staged = None, {}
-        saved = clock = time.monotonic()
-        with ThreadPoolExecutor(cores()) as pool:
-            while (active := [t for t in trainees if t.active]) and not self.pause.is_set():
+            while (active := [t for t in trainees if t.active]) and not crew.any(
+                self.pause.is_set()
+            ):
                 step = max(trainee.standing.steps for trainee in active)
                 if step >= self.step_limit:
                     return
                 stops = [h.every_steps - step % h.every_steps for h in self.hooks if h.every_steps]
                 most = min(self.step_limit - step, *stops, *(t.next_run() for t in active))
-                if (taken := feed.take(int(most))) is None:
+                block, batches = feed.take(int(most))
+                # The input ends for all workers where it ends for one.
+                batches = batches[: min(crew.gather(len(batches)))]
+                if block is None or not batches:
                     self.input_ended |= shared
                     for trainee in () if shared else active:
                         trainee.end("its input ran out")
                     return
-                block, batches = taken
                 if block is not staged_from:
                     views = self.data.stage(block, [t.subnetwork for t in active], step)
                     staged_from, staged = block, dict(zip(active, views, strict=True))
 
-                losses = self._map(pool, lambda t: t.advance(staged[t], batches), active)  # noqa: B023
+                each = map if site.replicated or len(active) == 1 else pool.map
+                losses = list(each(lambda t: t.advance(staged[t], batches), active))  # noqa: B023
 
-                elapsed, clock = time.monotonic() - clock, time.monotonic()
-                for trainee, loss in zip(active, losses, strict=True):
-                    self._notify(trainee, loss)
-                    trainee.spend(elapsed)
-                if clock - saved > self.checkpoint_seconds:
-                    saved = clock
+                asked = [self._notify(t, loss) for t, loss in zip(active, losses, strict=True)]
+                began, clock = clock, time.monotonic()
+                seconds, *requests = zip(*crew.gather((clock - began, *asked)), strict=True)
+                for trainee, request in zip(active, requests, strict=True):
+                    if any(request):
+                        trainee.end("its hook asked it to stop")
+                    trainee.spend(seconds[0])
+                unsaved += seconds[0]
+                if unsaved > self.checkpoint_seconds and crew.is_chief:
+                    unsaved = 0.0
                     for trainee in trainees:
                         trainee.checkpoint()
 
@@ -129,41 +163,34 @@ class Session:
             trainee.spend(time.monotonic() - started)
             if not (partial and trainee.standing.steps == steps):
                 trainee.end("it finished fitting")
+            if trainee.standing.seconds > self.checkpoint_seconds:
+                trainee.checkpoint()
 
-    def _notify(self, trainee: Trainee, loss: float) -> None:
-        def progress(request_stop: Callable[[], None]) -> Progress:
-            return Progress(
-                iteration_number=self.iteration_number,
-                name=trainee.name,
-                subnetwork=trainee.subnetwork,
-                step=trainee.standing.steps,
-                global_step=self.first_step + trainee.standing.steps,
-                loss=loss,
-                request_stop=request_stop,
-            )
-
+    def _notify(self, trainee: Trainee, loss: float) -> bool:
+        """Calls the hooks, and returns whether one of the candidate's own asked it to stop."""
+        asked = threading.Event()
+        calls = [(hook, asked) for hook in trainee.subnetwork.training.hooks]
+        calls += [(hook, self.pause) for hook in self.hooks]
         with self._lock:
-            for hook in trainee.subnetwork.training.hooks:
-                hook.after_steps(progress(lambda: trainee.end("its hook asked it to stop")))
-            for hook in self.hooks:
-                hook.after_steps(progress(self.pause.set))
+            for hook, stop in calls:
+                if trainee.site.crew.is_chief or not hook.chief_only:
+                    progress = Progress(
+                        iteration_number=self.iteration_number,
+                        name=trainee.name,
+                        subnetwork=trainee.subnetwork,
+                        step=trainee.standing.steps,
+                        global_step=self.first_step + trainee.standing.steps,
+                        loss=loss,
+                        request_stop=stop.set,
+                    )
+                    hook.after_steps(progress)
+        return asked.is_set()
 
-    def _map(
-        self, pool: ThreadPoolExecutor, work: Callable[..., T], items: Sequence[object]
-    ) -> list[T]:
-        """Does `work` on all items at once. An error or Ctrl-C pauses the rest, and is raised."""
-
-        def guarded(item: object) -> T:
-            try:
-                return work(item)
-            except BaseException:
-                self.pause.set()
-                raise
-
-        if len(items) == 1:
-            return [guarded(items[0])]
+    @contextlib.contextmanager
+    def _pausing_on_error(self) -> Iterator[None]:
+        """An error or Ctrl-C in one lane must not wait for the others to finish."""
         try:
-            return list(pool.map(guarded, items))
-        except KeyboardInterrupt:
+            yield
+        except BaseException:
             self.pause.set()
             raise

@@ -10,11 +10,14 @@ import numpy as np
 from etils import epath
 
 from adanet_tfx import files
+from adanet_tfx.distributed.options import Distribution
+from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.heads import Head
 from adanet_tfx.records import Record
 from adanet_tfx.subnetwork.base import FitJob, FittedSubnetwork, Subnetwork, TrainingBatch
 from adanet_tfx.training.hooks import EarlyStopping
 from adanet_tfx.training.loop import Loop
+from adanet_tfx.training.site import Site, takes_steps
 
 # A run of steps lasts about this long at most, so that deadlines and signals are heard promptly.
 _RUN_SECONDS = 0.25
@@ -37,6 +40,8 @@ class Standing(Record):
 class Trainee:
     """A subnetwork with its loop, its limits and its best weights so far.
 
+    The workers of its site's crew go by their chief's clock, so that they decide alike.
+
     Args:
         held_out_loss: Measures the subnetwork as it is now, for early stopping.
         folder: Where it keeps its checkpoint. If one is there, it carries on from it.
@@ -45,17 +50,18 @@ class Trainee:
     def __init__(
         self,
         name: str,
-        subnetwork: Subnetwork,
+        site: Site,
         head: Head,
         *,
+        distribution: Distribution,
         max_steps: int | None,
         early_stopping: EarlyStopping | None,
-        held_out_loss: Callable[[Subnetwork], float],
+        held_out_loss: Callable[[Subnetwork, Workers], float],
         seed: int,
         folder: epath.Path,
     ) -> None:
-        training = subnetwork.training
-        self.name, self.subnetwork, self.seed = name, subnetwork, seed
+        training = site.subnetwork.training
+        self.name, self.site, self.subnetwork, self.seed = name, site, site.subnetwork, seed
         self.max_steps = min(filter(None, (max_steps, training.steps)), default=None)
         self.max_seconds = training.seconds or math.inf
         self.held_out_logits: Any = None
@@ -64,23 +70,30 @@ class Trainee:
         self._held_out_loss, self._folder = held_out_loss, folder
         self._best: list[Any] = []
         self._seconds_a_step: float | None = None
+        self._run_steps = distribution.iterations_per_loop
         self._loop = None
-        if not isinstance(subnetwork, FittedSubnetwork):
-            if training.optimizer is None or not subnetwork.trainable_variables:
-                self.end("it needs no training")
-            else:
-                self._loop = Loop(subnetwork, head, seed=seed, steps=self.max_steps)
-        if (folder / "standing.json").exists():
-            self._restore()
+        if takes_steps(self.subnetwork):
+            products = distribution.precision
+            self._loop = Loop(site, head, seed=seed, steps=self.max_steps, products=products)
+        elif not isinstance(self.subnetwork, FittedSubnetwork):
+            self.end("it needs no training")
+        self.restore()
 
     @property
     def active(self) -> bool:
         return self.standing.ended is None
 
+    def allow(self, seconds: float) -> None:
+        """Gives it no more than this much time from now on."""
+        limit = self.standing.seconds + self.site.crew.agree(seconds)
+        self.max_seconds = min(self.max_seconds, limit)
+
     def next_run(self) -> int:
         """Returns how many steps it can take before Python has something to do."""
         steps, limits = self.standing.steps, [4]
-        if self._seconds_a_step is not None:
+        if self._run_steps is not None:
+            limits = [self._run_steps - steps % self._run_steps]
+        elif self._seconds_a_step is not None:
             seconds = min(_RUN_SECONDS, self.max_seconds - self.standing.seconds)
             limits = [max(1, int(seconds / self._seconds_a_step))]
         if self.max_steps is not None:
@@ -98,7 +111,7 @@ class Trainee:
             block, batches, step=standing.steps, progress=standing.progress, pace=pace
         )
         # The first call traces, so it says nothing of the speed.
-        elapsed = time.monotonic() - started
+        elapsed = self.site.crew.agree(time.monotonic() - started)
         self._seconds_a_step = (elapsed if self._seconds_a_step else elapsed / 20) / len(batches)
         standing.steps += len(batches)
         standing.progress += pace * len(batches)
@@ -136,7 +149,7 @@ class Trainee:
 
     def checkpoint(self) -> None:
         """Writes to the slot that is not in use, then points at it."""
-        if self.standing.steps == 0:
+        if self.standing.steps == 0 and self.active:
             return
         self.standing.slot = 1 - self.standing.slot
         slot = self._folder / str(self.standing.slot)
@@ -145,7 +158,10 @@ class Trainee:
         files.write_arrays(slot / "training.npz", _numbered([*state, *self._best]))
         files.write_record(self._folder / "standing.json", self.standing)
 
-    def _restore(self) -> None:
+    def restore(self) -> None:
+        """Takes up the last checkpoint, if there is one."""
+        if not (self._folder / "standing.json").exists():
+            return
         self.standing = files.read_record(self._folder / "standing.json", Standing)
         slot = self._folder / str(self.standing.slot)
         self.subnetwork.restore(str(slot))
@@ -161,7 +177,8 @@ class Trainee:
         return max(0.0, 1 - self.standing.progress) / max(room, 1)
 
     def _measure(self) -> None:
-        loss, best = self._held_out_loss(self.subnetwork), self.standing.best_loss
+        crew, best = self.site.crew, self.standing.best_loss
+        loss = crew.agree(self._held_out_loss(self.subnetwork, crew))
         if math.isfinite(loss) and (best is None or loss < best):
             self.standing.best_loss, self.standing.best_step = loss, self.standing.steps
             self._best = [np.array(variable.numpy()) for variable in self.subnetwork.variables]
