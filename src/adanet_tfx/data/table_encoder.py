@@ -30,6 +30,7 @@ class TableEncoder(Encoder):
 
     Attributes:
         cardinalities: The number of ids in each column of `categories`.
+        width: The number of columns that `flatten` gives.
         quantiles: [numbers, QUANTILES + 1], evenly spaced quantiles of each scaled number.
     """
 
@@ -70,6 +71,10 @@ class TableEncoder(Encoder):
         self._median = learned["quantiles"][:, QUANTILES // 2]
         self.quantiles = self._scale(tf.constant(learned["quantiles"].T)).numpy().T
         self.cardinalities = learned["vocabulary_sizes"] + 1
+        indicators = np.minimum(self.cardinalities - 1, MAX_ONE_HOT)
+        self._hot_columns = np.repeat(np.arange(len(indicators)), indicators)
+        self._hot_ids = np.array([i + 1 for n in indicators for i in range(n)], np.int32)
+        self.width = len(self._spread) + len(self._flagged) + len(self._hot_ids)
 
         # One table serves all columns, so a wide model has one lookup op rather than hundreds.
         self._prefixes = np.array([b"%d:" % i for i in range(len(self.cardinalities))], object)
@@ -93,15 +98,10 @@ class TableEncoder(Encoder):
         }
 
     def flatten(self, encoded: Tensors) -> tf.Tensor:
-        return tf.concat([encoded["scaled"], self.one_hot(encoded["categories"])], axis=1)
-
-    def one_hot(self, categories: tf.Tensor, most: int = MAX_ONE_HOT) -> tf.Tensor:
-        """Returns an indicator for each of the `most` commonest values of each column."""
-        sizes = np.minimum(self.cardinalities - 1, most)
-        columns = np.repeat(np.arange(len(sizes)), sizes)
-        ids = np.arange(len(columns)) - np.repeat(np.cumsum(sizes) - sizes, sizes) + 1
-        repeated = tf.gather(categories, columns, axis=-1)
-        return tf.cast(tf.equal(repeated, ids.astype(np.int32)), tf.float32)
+        """Returns `scaled`, and an indicator for each of the commonest values of each category."""
+        repeated = tf.gather(tf.transpose(encoded["categories"]), self._hot_columns)
+        indicators = tf.cast(tf.equal(tf.transpose(repeated), self._hot_ids), tf.float32)
+        return tf.concat([encoded["scaled"], indicators], axis=1)
 
     def _scale(self, numbers: tf.Tensor) -> tf.Tensor:
         scores = tf.clip_by_value((numbers - self._median) / self._spread, -1e6, 1e6)

@@ -13,8 +13,8 @@ from adanet_tfx.subnetwork import BuildContext, FittedSubnetwork, Training
 from adanet_tfx.subnetwork.base import WEIGHTS_FILE
 
 # Serving time, in microseconds a row on one core, of a tree's level and of a network's weight.
-LEVEL_COST = 0.012
-WEIGHT_COST = 0.00004
+LEVEL_COST = 0.018
+WEIGHT_COST = 0.00006
 
 
 def complexity(microseconds: float) -> float:

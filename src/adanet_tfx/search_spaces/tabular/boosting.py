@@ -15,7 +15,7 @@ from adanet_tfx.search_spaces.tabular.forest import Array
 from adanet_tfx.subnetwork import BuildContext, Fit, FitJob, Inputs, Outputs, Training
 
 # Serving cost grows with the trees, so the folds together may have no more than this.
-MAX_TREES = 40_000
+MAX_TREES = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,15 @@ class BoostedTrees(bag.BaggedTrees):
     ) -> None:
         super().__init__(context, folds, Training(seconds=seconds))
         self._options = parameters
+        self._grown = 0
 
     def __call__(self, inputs: Inputs) -> Outputs:
         sums = self.forest(inputs.features["numbers"], inputs.features["categories"])
         by_fold = tf.reshape(sums, [-1, self._folds, len(self._center)])
         return Outputs(self._center + self._spread * bag.combine(by_fold, inputs.ranks))
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"rounds_grown": self._grown}
 
     def fit(self, job: FitJob) -> Fit:
         table = job.rows()
@@ -59,12 +63,15 @@ class BoostedTrees(bag.BaggedTrees):
             for task in self._tasks(table)
             for fold, booster in enumerate(self._boosters(task, matrix, numeric, held_out, threads))
         ]
-        with ThreadPoolExecutor(job.threads, initializer=_silence) as pool:
+        with ThreadPoolExecutor(job.threads, initializer=_configure, initargs=(threads,)) as pool:
             rounds = self._boost([booster for _, _, booster in runs], job, pool)
             models = list(pool.map(lambda run: run[2].model_to_string(rounds), runs))
             scores = pool.map(
                 lambda run: run[2].predict(
-                    matrix[held_out[run[1]]], num_iteration=rounds, raw_score=True, num_threads=1
+                    matrix[held_out[run[1]]],
+                    num_iteration=rounds,
+                    raw_score=True,
+                    num_threads=threads,
                 ),
                 runs,
             )
@@ -99,6 +106,7 @@ class BoostedTrees(bag.BaggedTrees):
                 best, best_loss = done, loss
             if job.should_stop():
                 break
+        self._grown = done
         return best
 
     def _tasks(self, table: Rows) -> Iterator[_Task]:
@@ -141,6 +149,6 @@ class BoostedTrees(bag.BaggedTrees):
             yield booster.add_valid(whole.subset(rows), "held_out")
 
 
-def _silence() -> None:
-    """LightGBM keeps a log level for each thread, and sets it only when it parses parameters."""
-    lightgbm.Dataset(np.zeros((1, 1)), params={"verbosity": -1}).construct()
+def _configure(threads: int) -> None:
+    """LightGBM takes a thread's log level, and everyone's thread count, from the last call."""
+    lightgbm.Dataset(np.zeros((1, 1)), params={"verbosity": -1, "num_threads": threads}).construct()

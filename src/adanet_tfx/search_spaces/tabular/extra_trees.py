@@ -71,7 +71,7 @@ class ExtraTrees(bag.BaggedTrees):
                 if job.should_stop() or values > _MOST_VALUES:
                     break
         rounds = len(trees) // self._folds
-        arrays, values = _convert(trees)
+        arrays, values = convert(trees)
         groups = np.tile(np.arange(self._folds, dtype=np.int32), rounds)
         self.plant(arrays | {"values": values / np.float32(rounds), "groups": groups})
 
@@ -109,7 +109,7 @@ class ExtraTrees(bag.BaggedTrees):
         return self._center + self._spread * tf.concat(columns, axis=1)
 
 
-def _convert(trees: list[Any]) -> tuple[dict[str, Array], Array]:
+def convert(trees: list[Any]) -> tuple[dict[str, Array], Array]:
     """Returns the layout of scikit-learn's trees, and the values at its nodes."""
     inner = [tree.children_left >= 0 for tree in trees]
     numbers = [np.where(mask, np.cumsum(mask) - 1, -np.cumsum(~mask)) for mask in inner]

@@ -130,14 +130,17 @@ class Forest(tf.Module):
             return start + size, done.write(start // size, tf.transpose(sums, [1, 0, 2]))
 
         shape = tf.TensorShape([None, self._groups, width])
-        done = tf.TensorArray(tf.float32, -(-rows // size), infer_shape=False, element_shape=shape)
-        done = tf.while_loop(lambda start, _: start < rows, piece, (0, done))[1]
+        pieces = tf.maximum(1, -(-rows // size))
+        done = tf.TensorArray(tf.float32, pieces, infer_shape=False, element_shape=shape)
+        done = tf.while_loop(lambda start, _: start < pieces * size, piece, (0, done))[1]
         return tf.ensure_shape(done.concat(), shape)
 
     def _sums(self, numbers: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
         a, rows = self._arrays, tf.shape(numbers)[0]
         answers = tf.reshape(self._answers(tf.transpose(numbers), tf.transpose(categories)), [-1])
-        shift, own_row = self._tests.bit_length(), tf.range(rows)
+        shift = self._tests.bit_length()
+        # Tiled once, because adding by broadcast at every level is several times slower.
+        own_row = tf.tile(tf.range(rows)[None], [self.trees, 1])
 
         def descend(level: tf.Tensor, at: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             node = _take(a["nodes"], at)

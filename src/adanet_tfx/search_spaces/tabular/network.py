@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from adanet_tfx.data.table_encoder import MAX_ONE_HOT, QUANTILES, TableEncoder
 from adanet_tfx.heads import Head
 from adanet_tfx.search_spaces.layers import dropout
 from adanet_tfx.search_spaces.tabular import bag
+from adanet_tfx.search_spaces.tabular.embedding import Embedding
 from adanet_tfx.subnetwork import BuildContext, Inputs, Outputs, Subnetwork, Training, TrainingBatch
+from adanet_tfx.training import precision
 from adanet_tfx.training.hooks import EarlyStopping
 from adanet_tfx.training.optimizers import Adam, cosine_decay
 
-_EMBEDDING_SIZE = 8
-# Adam touches every embedding at every step, so only this many of the commonest values get one.
-_MOST_EMBEDDINGS = 4000
-# Past this, numbers get fewer bins and waves each.
-_MOST_INPUTS = 1024
+# The inputs' scales learn fast, so that useless columns are turned down early, as in RealMLP.
+_SCALE_RATE = 0.04
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +26,6 @@ class Recipe:
 
     Attributes:
         bins: Each number is also given as this many ramps between its quantiles.
-        waves: And as this many sines of learned frequency, first drawn at scale `frequency`.
         heads: Members of each fold's network. They share all weights but a scale on the inputs
             and the output layer, and are trained apart and averaged, as in TabM.
     """
@@ -41,13 +38,16 @@ class Recipe:
     depth: int = 3
     activation: str = "relu"
     bins: int = 0
-    waves: int = 0
-    frequency: float = 1.0
     heads: int = 1
     dropout: float = 0.1
     learning_rate: float = 3e-3
-    weight_decay: float = 0.05
-    scale_rate: float = 10.0
+    weight_decay: float = 0.1
+
+    def work(self, inputs: int) -> float:
+        """A step's cost in multiply-adds, counting an activation as 60 and an update as 40."""
+        weights = (inputs + (self.depth - 1) * self.width) * self.width
+        a_row = self.heads * (weights + 60 * (inputs / 4 + self.depth * self.width))
+        return (self.folds - 1) * self.batch_size * a_row + 40 * self.folds * weights
 
 
 class BaggedNetwork(Subnetwork):
@@ -57,9 +57,8 @@ class BaggedNetwork(Subnetwork):
 
     def __init__(self, context: BuildContext, recipe: Recipe) -> None:
         super().__init__(training=self._training(recipe))
-        assert isinstance(context.encoder, TableEncoder)
         self._recipe, self._center, self._spread = recipe, context.center, context.spread
-        self._inputs = _Inputs(context, recipe)
+        self._inputs = Embedding(context, folds=recipe.folds, bins=recipe.bins)
         rng, folds = context.rng, recipe.folds
 
         def variable(value: Any, name: str) -> tf.Variable:
@@ -73,7 +72,6 @@ class BaggedNetwork(Subnetwork):
             variable(rng.uniform(-1, 1, (folds, n, recipe.width)) / math.sqrt(n), "kernel")
             for n in sizes[:-1]
         ]
-        self.biases = [variable(np.zeros((folds, 1, n)), "bias") for n in sizes[1:]]
         outputs = context.logits_dimension
         self.output_kernel = variable(np.zeros((folds, recipe.heads, sizes[-1], outputs)), "kernel")
         self.output_bias = variable(np.zeros((folds, recipe.heads, 1, outputs)), "bias")
@@ -82,7 +80,7 @@ class BaggedNetwork(Subnetwork):
 
     @staticmethod
     def _training(recipe: Recipe) -> Training:
-        factors = {"scale": recipe.scale_rate, "embeddings": 3.0}
+        factors = {"scale": _SCALE_RATE / recipe.learning_rate, "embeddings": 3.0}
         optimizer = Adam(
             recipe.learning_rate,
             beta_2=0.98,
@@ -146,79 +144,13 @@ class BaggedNetwork(Subnetwork):
         kernels = list(self.kernels)
         if recipe.heads == 1:
             # Scaling the kernel spares the gradient with respect to the inputs.
-            scale = tf.reshape(self.scale, [recipe.folds, -1, 1])
-            kernels[:1] = [kernel * scale for kernel in kernels[:1]]
+            kernels[0] = kernels[0] * tf.reshape(self.scale, [recipe.folds, -1, 1])
         else:
             x = tf.reshape(x[:, None] * self.scale, [recipe.folds, -1, self._inputs.width])
-        for layer, (kernel, bias) in enumerate(zip(kernels, self.biases, strict=True)):
-            x = dropout(activation(tf.matmul(x, kernel) + bias), recipe.dropout, seed, layer)
+        for layer, kernel in enumerate(kernels):
+            x = activation(precision.matmul(x, kernel))
+            if seed is not None and recipe.dropout:
+                # Random numbers cost as much as the product, so the folds share one mask.
+                x *= dropout(tf.ones(x.shape[1:]), recipe.dropout, seed, layer)
         x = tf.reshape(x, [recipe.folds, recipe.heads, -1, x.shape[-1]])
         return tf.matmul(x, self.output_kernel) + self.output_bias
-
-
-class _Inputs(tf.Module):
-    """Turns encoded columns into the first layer's input."""
-
-    def __init__(self, context: BuildContext, recipe: Recipe) -> None:
-        super().__init__(name="inputs")
-        encoder, rng = context.encoder, context.rng
-        assert isinstance(encoder, TableEncoder)
-        self._as_matrix = context.flatten
-        # A column with two values gains nothing from bins or waves.
-        varied = [i for i, row in enumerate(encoder.quantiles) if len(np.unique(row)) > 2]
-        room = _MOST_INPUTS // max(len(varied), 1)
-        bins, waves = min(recipe.bins, room), min(recipe.waves, room)
-
-        levels = np.linspace(0, QUANTILES, bins + 1).round().astype(int)
-        edges = [np.unique(encoder.quantiles[column, levels]) for column in varied]
-        lows = np.concatenate([[], *(edge[:-1] for edge in edges)])
-        slopes = 1 / np.concatenate([[], *(np.diff(edge) for edge in edges)]).clip(1e-6)
-        self._ramp_columns = np.repeat(varied, [len(edge) - 1 for edge in edges]).astype(np.int32)
-        self._ramp_middles = (lows + 0.5 / slopes).astype(np.float32)
-        self._ramp_slopes = slopes.astype(np.float32)
-
-        self._wave_columns = np.repeat(varied, waves).astype(np.int32)
-        shape = (recipe.folds, 1, len(self._wave_columns))
-        if shape[-1]:
-            frequencies = rng.normal(0, 2 * np.pi * recipe.frequency, shape)
-            self.frequencies = tf.Variable(frequencies.astype("f"), name="scale")
-            self.phases = tf.Variable(rng.uniform(-np.pi, np.pi, shape).astype("f"), name="phases")
-
-        self._id_columns = np.flatnonzero(encoder.cardinalities > MAX_ONE_HOT + 1).astype(np.int32)
-        most = max(2 * MAX_ONE_HOT, _MOST_EMBEDDINGS // max(len(self._id_columns), 1))
-        self._id_counts = encoder.cardinalities[self._id_columns].clip(max=most).astype(np.int32)
-        starts = np.arange(recipe.folds)[:, None] * self._id_counts.sum() + self._id_counts.cumsum()
-        self._id_starts = (starts - self._id_counts)[:, None].astype(np.int32)
-        if len(self._id_columns):
-            size = (recipe.folds * self._id_counts.sum(), _EMBEDDING_SIZE)
-            self.embeddings = tf.Variable(rng.normal(0, 0.05, size).astype("f"), name="embeddings")
-
-        learned = len(self._wave_columns) + len(self._id_columns) * _EMBEDDING_SIZE
-        self.width = context.width + len(self._ramp_columns) + learned
-
-    def fixed(self, features: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the part that has no weights, which the folds share, and the ids to embed."""
-        scaled = features["scaled"]
-        ramps = (_pick(scaled, self._ramp_columns) - self._ramp_middles) * self._ramp_slopes
-        dense = [_pick(scaled, self._wave_columns), self._as_matrix(features)]
-        ids = tf.gather(features["categories"], self._id_columns, axis=1)
-        dense.append(tf.clip_by_value(ramps, -0.5, 0.5))
-        return tf.concat(dense, axis=1), tf.where(ids < self._id_counts, ids, 0)
-
-    def __call__(self, dense: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-        waves, parts = len(self._wave_columns), [dense]
-        if waves:
-            angles = dense[..., :waves] * self.frequencies + self.phases
-            parts = [0.5 * tf.sin(angles), dense[..., waves:]]
-        if len(self._id_columns):
-            vectors = tf.gather(self.embeddings, ids + self._id_starts)
-            size = len(self._id_columns) * _EMBEDDING_SIZE
-            parts.append(tf.reshape(vectors, [ids.shape[0], -1, size]))
-        return tf.concat(parts, axis=2) if len(parts) > 1 else dense
-
-
-def _pick(matrix: tf.Tensor, columns: Any) -> tf.Tensor:
-    # Gathering along the last axis moves one number at a time; a narrow product is faster.
-    if matrix.shape[1] > 64:
-        return tf.gather(matrix, columns, axis=1)
-    return tf.matmul(matrix, np.eye(matrix.shape[1], dtype=np.float32)[:, columns])
