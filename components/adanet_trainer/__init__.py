@@ -1,0 +1,1 @@
+"""The Trainer: grows an AdaNet ensemble on the train split, and exports it."""
