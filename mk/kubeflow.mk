@@ -20,7 +20,7 @@ CLUSTER_PACKAGES := mysql-server=8.4 kubernetes-server=1.34 etcd
 
 # With KFP_SWAGGER naming the API's Swagger file, requests are checked against it too.
 test-cluster: env .tools/cluster/.installed .tools/kfp-judge/.installed
-	$(BIN)/pytest -q -rs -n 2 --dist loadfile -m cluster tests/pipelines/kubeflow
+	$(BIN)/pytest -q -rs -n 2 --dist loadfile -m cluster
 
 lock-kfp-judge: | $(UV)
 	$(UV) pip compile --quiet --no-annotate --no-header --upgrade --python 3.10 \

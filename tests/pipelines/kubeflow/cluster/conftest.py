@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from tests.pipelines.kubeflow.cluster.control_plane import control_plane
 from tests.pipelines.kubeflow.cluster.pods import CREDENTIALS, SECRET
 from tests.pipelines.kubeflow.cluster.servers import REPOSITORY, free_port, serving, tool
 
@@ -37,3 +38,9 @@ def mysql(tmp_path_factory):
 
     with serving("mysqld", options, folder=folder, ready=greets):
         yield {"host": "127.0.0.1", "port": port, "database": "churn", "secret": SECRET}
+
+
+@pytest.fixture(scope="module")
+def kubernetes(tmp_path_factory):
+    with control_plane(tmp_path_factory.mktemp("kubernetes")) as api:
+        yield api
