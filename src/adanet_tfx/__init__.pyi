@@ -1,8 +1,10 @@
+from . import distributed as distributed
 from . import ensemble as ensemble
 from . import replay as replay
 from . import search_spaces as search_spaces
 from . import subnetwork as subnetwork
 from .data.encoder import Encoder as Encoder
+from .data.inputs import STOPPING_SIGNAL as STOPPING_SIGNAL
 from .data.inputs import from_arrays as from_arrays
 from .data.table_encoder import TableEncoder as TableEncoder
 from .ensemble import ComplexityRegularizedEnsembler as ComplexityRegularizedEnsembler
@@ -19,9 +21,15 @@ from .heads import MultiClassHead as MultiClassHead
 from .heads import MultiHead as MultiHead
 from .heads import MultiLabelHead as MultiLabelHead
 from .heads import RegressionHead as RegressionHead
+from .interop.auto_ensemble import AutoEnsembleEstimator as AutoEnsembleEstimator
+from .interop.auto_ensemble import CandidatePool as CandidatePool
+from .interop.candidates import AutoEnsembleSubestimator as AutoEnsembleSubestimator
 from .search.selection import Evaluator as Evaluator
 from .search.selection import ReportMaterializer as ReportMaterializer
 from .subnetwork import Subnetwork as Subnetwork
+from .tpu_estimator import AutoEnsembleTPUEstimator as AutoEnsembleTPUEstimator
+from .tpu_estimator import TPUEstimator as TPUEstimator
+from .training.feeds import FeedHook as FeedHook
 from .training.hooks import EarlyStopping as EarlyStopping
 from .training.hooks import Hook as Hook
 from .training.optimizers import Adam as Adam

@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from adanet_tfx import saved_model
 from adanet_tfx.data.encoder import Encoder
 from adanet_tfx.ensemble.base import Ensemble, last_layer
 from adanet_tfx.features import STORAGE, Feature
-from adanet_tfx.heads import Head
+from adanet_tfx.search.settings import Settings
 from adanet_tfx.subnetwork.base import Outputs, run_members, with_dependencies
 
 Tensors = dict[str, tf.Tensor]
@@ -37,49 +37,64 @@ class ServingInput:
 class Model(tf.Module):
     """Raw features in, predictions out: the encoder, the members, their weights and the head."""
 
-    def __init__(self, ensemble: Ensemble, encoder: Encoder, head: Head) -> None:
+    def __init__(self, ensemble: Ensemble, settings: Settings) -> None:
         super().__init__(name="adanet")
-        self._ensemble, self._encoder, self._head = ensemble, encoder, head
+        self._ensemble, self._encoder, self._settings = ensemble, settings.encoder, settings
         self._subnetworks = [member.subnetwork for member in with_dependencies(ensemble.members)]
+        self.head, self.passes_through = settings.head, type(settings.encoder) is Encoder
 
-    def members(self, raw: Mapping[str, tf.Tensor]) -> dict[str, Outputs]:
-        features = self._encoder.features or ()
-        typed = {f.name: tf.cast(raw[f.name], f.raw_dtype) for f in features}
-        return run_members(self._ensemble.members, self._encoder(typed), typed)
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self._encoder.features or ()
 
     def __call__(self, raw: Mapping[str, tf.Tensor]) -> Tensors:
-        return self._head.predictions(self._ensemble.logits(self.members(raw)))
+        return self.predictions(self.members(raw))
 
-    def explain(self, raw: Mapping[str, tf.Tensor], last_layers: bool = False) -> Tensors:
+    def members(self, raw: Mapping[str, tf.Tensor]) -> dict[str, Outputs]:
+        typed = {f.name: tf.cast(raw[f.name], f.raw_dtype) for f in self.features}
+        return run_members(self._ensemble.members, self._encoder(typed), typed)
+
+    def predictions(self, outputs: Mapping[str, Outputs]) -> Tensors:
+        found = self.head.predictions(self._ensemble.logits(outputs))
+        for ensembler in self._settings.ensemblers:
+            found |= ensembler.predictions([outputs[m.name] for m in self._ensemble.members])
+        return found
+
+    def explain(self, outputs: Mapping[str, Outputs]) -> Tensors:
         """Returns the logits, and the parts that they are made of."""
-        outputs = self.members(raw)
-        own = [outputs[member.name] for member in self._ensemble.members]
-        parts = {
+        return {
             "logits": self._ensemble.logits(outputs),
-            "member_logits": tf.stack([output.logits for output in own], axis=1),
+            "member_logits": tf.stack([outputs[m.name].logits for m in self._ensemble.members], 1),
             "contributions": tf.stack(self._ensemble.contributions(outputs), axis=1),
         }
-        names = [member.name for member in self._ensemble.members] if last_layers else []
-        return parts | {name: last_layer(outputs[name]) for name in names}
+
+    def served(self, raw: Mapping[str, tf.Tensor]) -> dict[str, Tensors]:
+        """Returns the outputs of `predict`, and of each further signature that was asked for."""
+        outputs = self.members(raw)
+        found = {saved_model.RAW_SIGNATURE: self.predictions(outputs)}
+        if self._settings.export_subnetwork_logits:
+            found[saved_model.MEMBERS_SIGNATURE] = self.explain(outputs)
+        if self._settings.export_subnetwork_last_layer:
+            names = [member.name for member in self._ensemble.members]
+            found[LAST_LAYER_SIGNATURE] = {name: last_layer(outputs[name]) for name in names}
+        return found
 
 
 def raw_specs(features: Sequence[Feature]) -> dict[str, tf.TensorSpec]:
     return {f.name: tf.TensorSpec([None, *f.shape], f.raw_dtype) for f in features}
 
 
-def input_names(features: Sequence[Feature]) -> dict[str, str]:
-    """Returns a signature's name for each feature: its own, made an identifier where it is not."""
-    taken = {feature.name for feature in features if _is_usable(feature.name)}
+def input_names(inputs: Collection[str]) -> dict[str, str]:
+    """Returns a signature's name for each input: its own, made an identifier where it is not."""
+    # TensorFlow tells them apart in lower case.
+    owners = {given.lower(): given for given in reversed(list(inputs)) if _is_usable(given)}
     names = {}
-    for feature in features:
-        name = feature.name
-        if not _is_usable(name):
-            name = re.sub(r"[^A-Za-z0-9]", "_", name)
-            name = name if name[:1].isalpha() else f"arg_{name}"
-            while name in taken or not _is_usable(name):
-                name += "_"
-            taken.add(name)
-        names[feature.name] = name
+    for given in inputs:
+        name = re.sub(r"[^A-Za-z0-9]", "_", given)
+        name = name if name[:1].isalpha() else f"arg_{name}"
+        while not _is_usable(name) or owners.setdefault(name.lower(), given) != given:
+            name += "_"
+        names[given] = name
     return names
 
 
@@ -88,60 +103,66 @@ def _is_usable(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)) and not reserved
 
 
-def write(
-    path: str,
-    model: Model,
-    head: Head,
-    serving_input: ServingInput,
-    *,
-    member_logits: bool,
-    last_layers: bool,
-) -> None:
-    """Saves `model` with a signature for `tf.Example`s, one for raw tensors, and those asked for."""
-    features = serving_input.features
-    names, specs = input_names(features), raw_specs(features)
+def write(path: str, model: Model, serving_input: ServingInput) -> None:
+    """Saves `model` with signatures for `tf.Example`s and raw tensors, and those asked for."""
+    features, specs = serving_input.features, raw_specs(serving_input.features)
 
     # The members are traced once, and each signature calls that trace for the part it returns.
-    @tf.function(autograph=False, input_signature=[[specs[f.name] for f in features]])
-    def forward(columns: Sequence[tf.Tensor]) -> Tensors:
-        raw = {f.name: column for f, column in zip(features, columns, strict=True)}
-        return model.explain(serving_input.transform(raw), last_layers)
+    @tf.function(autograph=False, input_signature=[list(specs.values())])
+    def forward(columns: Sequence[tf.Tensor]) -> dict[str, Tensors]:
+        return model.served(serving_input.transform(dict(zip(specs, columns, strict=True))))
+
+    # Where nothing reads the marker of a missing integer, it would be taken for a number.
+    strict = serving_input.transform is dict and model.passes_through
 
     def from_examples(examples: tf.Tensor) -> Tensors:
-        parsed = tf.io.parse_example(examples, {f.name: _parse_spec(f) for f in features})
+        parsed = tf.io.parse_example(examples, {f.name: _parse_spec(f, strict) for f in features})
         columns = [tf.cast(parsed[f.name], f.raw_dtype) for f in features]
-        return head.predictions(forward(columns)["logits"])
+        predictions: Tensors = forward(columns)[saved_model.RAW_SIGNATURE]
+        return predictions
 
-    def from_raw(choose: Callable[[Tensors], Tensors]) -> Any:
-        def signature(**inputs: tf.Tensor) -> Tensors:
-            return choose(forward([inputs[names[f.name]] for f in features]))
+    found = signatures(lambda raw: forward([raw[name] for name in specs]), specs)
+    serialized = {"examples": tf.TensorSpec([None], tf.string)}
+    found[saved_model.EXAMPLES_SIGNATURE] = _signature(
+        lambda inputs: from_examples(**inputs), serialized
+    )
+    save(path, found, model, serving_input.transform)
 
-        named = {names[k]: tf.TensorSpec.from_spec(spec, names[k]) for k, spec in specs.items()}
-        return tf.function(signature, autograph=False).get_concrete_function(**named)
 
-    parts = ("logits", "member_logits", "contributions")
-    serialized = tf.TensorSpec([None], tf.string, "examples")
-    signatures = {
-        saved_model.EXAMPLES_SIGNATURE: tf.function(
-            from_examples, autograph=False
-        ).get_concrete_function(serialized),
-        saved_model.RAW_SIGNATURE: from_raw(lambda all_: head.predictions(all_["logits"])),
+def signatures(
+    forward: Callable[[Tensors], Mapping[str, Tensors]], specs: Mapping[str, tf.TensorSpec]
+) -> dict[str, Any]:
+    """Returns a signature for each group of outputs that `forward` has."""
+    groups = _signature(forward, specs).structured_outputs
+    return {
+        group: _signature(lambda inputs, group=group: forward(inputs)[group], specs)
+        for group in groups
     }
-    if member_logits:
-        signatures[saved_model.MEMBERS_SIGNATURE] = from_raw(
-            lambda all_: {k: all_[k] for k in parts}
-        )
-    if last_layers:
-        signatures[LAST_LAYER_SIGNATURE] = from_raw(
-            lambda all_: {name: value for name, value in all_.items() if name not in parts}
-        )
+
+
+def graph(model: Model) -> tf.Graph:
+    return _signature(model.__call__, raw_specs(model.features)).graph
+
+
+def save(path: str, signatures: Mapping[str, Any], model: Model, transform: Any) -> None:
     root = tf.Module()
-    root.model, root.transform = model, serving_input.transform
+    root.model, root.transform = model, transform
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, path, signatures, options)
+    tf.saved_model.save(root, path, dict(signatures), options)
 
 
-def _parse_spec(feature: Feature) -> Any:
+def _signature(function: Callable[..., Any], specs: Mapping[str, tf.TensorSpec]) -> Any:
+    names = input_names(specs)
+
+    def signature(**inputs: tf.Tensor) -> Any:
+        return function({given: inputs[name] for given, name in names.items()})
+
+    named = {name: tf.TensorSpec.from_spec(specs[given], name) for given, name in names.items()}
+    return tf.function(signature, autograph=False).get_concrete_function(**named)
+
+
+def _parse_spec(feature: Feature, strict: bool) -> Any:
     stored, missing = STORAGE[feature.kind]
     default = np.full(feature.shape, missing, object if stored == "string" else stored)
-    return tf.io.FixedLenFeature(feature.shape, tf.as_dtype(stored), default)
+    required = strict and feature.kind == "integer"
+    return tf.io.FixedLenFeature(feature.shape, tf.as_dtype(stored), None if required else default)

@@ -39,6 +39,7 @@ class Head:
 
     parts: tuple[Part, ...]
     logits_dimension: int
+    metric_aliases: Mapping[str, str] = {}  # further names for its metrics
 
     def encode(self, labels: Any) -> Array:
         """Returns the targets for a batch of labels."""
@@ -97,7 +98,8 @@ class Head:
             ).items()
         }
         losses = (p.loss_weight * found.get(f"{p.prefix}loss", np.nan) for p in self.parts)
-        return found | {"loss": float(sum(losses))}
+        found["loss"] = float(sum(losses))
+        return found | {new: found[old] for new, old in self.metric_aliases.items() if old in found}
 
     def constant_logits(self, targets: Array, weights: Array) -> Array:
         """Returns the best prediction that ignores the features."""
@@ -120,6 +122,14 @@ class Head:
             )
             for part in self.parts
         )
+
+    def join(self, logits: Any) -> tf.Tensor:
+        """Returns logits as one float32 matrix, given as such, as a vector or by head name."""
+        if isinstance(logits, Mapping):
+            if missing := [p.head.name for p in self.parts if p.head.name not in logits]:
+                raise InputError(f"The outputs {list(logits)} hold no logits for {missing}.")
+            return tf.concat([self.join(logits[p.head.name]) for p in self.parts], axis=1)
+        return tf.cast(logits[:, None] if len(logits.shape) == 1 else logits, tf.float32)
 
     def _labels_of(self, part: Part, labels: Any) -> Any:
         if not (part.prefix or isinstance(labels, Mapping)):
@@ -219,7 +229,7 @@ class MultiLabelHead(SingleHead):
 
 
 class _Classifier(SingleHead):
-    """One class a row, given as its index or, with a vocabulary, as its name."""
+    """One class a row: its index, or its entry in a vocabulary of names or of numbers."""
 
     def __init__(
         self,
@@ -227,10 +237,11 @@ class _Classifier(SingleHead):
         logits: int,
         name: str,
         weight_column: str | None,
-        vocabulary: Sequence[str] | None,
+        vocabulary: Sequence[Any] | None,
     ) -> None:
         super().__init__(logits, 1, name, weight_column)
-        self.classes = tuple(map(str, range(n_classes) if vocabulary is None else vocabulary))
+        self._vocabulary = np.array(range(n_classes) if vocabulary is None else vocabulary)
+        self.classes = tuple(tf.compat.as_str_any(entry) for entry in self._vocabulary.tolist())
         if n_classes < 2 or not len(self.classes) == len(set(self.classes)) == n_classes:
             raise InputError(
                 f'Label "{name}" needs {max(n_classes, 2)} distinct classes; got {self.classes}.'
@@ -242,10 +253,14 @@ class _Classifier(SingleHead):
             names = pa.array(labels.ravel()).cast(pa.string())
             found = pc.index_in(names, value_set=pa.array(self.classes))
             labels = pc.fill_null(found, -1).to_numpy().reshape(labels.shape)
+        elif self._vocabulary.dtype.kind in "biuf":
+            order = np.argsort(self._vocabulary)
+            nearest = order.take(np.searchsorted(self._vocabulary[order], labels), mode="clip")
+            labels = np.where(self._vocabulary[nearest] == labels, nearest, -1)
         indices = super().targets(labels)
         if np.any(unknown := (indices < 0) | (indices >= len(self.classes)) | (indices % 1 != 0)):
             raise InputError(
-                f'Label "{self.name}" holds {given.ravel()[unknown.argmax()]!r}, which is not one '
+                f'Label "{self.name}" holds {given.item(unknown.argmax())!r}, which is not one '
                 f"of its {len(self.classes)} classes. Give the head a label_vocabulary with it."
             )
         return indices
@@ -270,7 +285,7 @@ class BinaryClassHead(_Classifier):
         *,
         name: str = "label",
         weight_column: str | None = None,
-        label_vocabulary: Sequence[str] | None = None,
+        label_vocabulary: Sequence[Any] | None = None,
     ) -> None:
         super().__init__(2, 1, name, weight_column, label_vocabulary)
 
@@ -296,7 +311,7 @@ class MultiClassHead(_Classifier):
         *,
         name: str = "label",
         weight_column: str | None = None,
-        label_vocabulary: Sequence[str] | None = None,
+        label_vocabulary: Sequence[Any] | None = None,
     ) -> None:
         super().__init__(n_classes, n_classes, name, weight_column, label_vocabulary)
 

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,15 @@ class Ensemble:
             for weighted in self.weighted_subnetworks
         )
 
+    def architecture(self) -> dict[str, Any]:
+        """Returns JSON values: the bias, and each member's report with all its mixture weights."""
+        members = [
+            asdict(report)
+            | {"mixture_weights": w.weight.tolist(), "metrics": w.member.report.metrics}
+            for report, w in zip(self.describe(), self.weighted_subnetworks, strict=True)
+        ]
+        return {"bias": self.bias.tolist(), "members": members}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Mixture:
@@ -94,3 +103,7 @@ class Ensembler(abc.ABC):
 
     @abc.abstractmethod
     def build_ensemble(self, mixture: Mixture) -> Ensemble: ...
+
+    def predictions(self, outputs: Sequence[Outputs]) -> dict[str, Any]:
+        """Returns what the model outputs beside the head's predictions, from its members'."""
+        return {}

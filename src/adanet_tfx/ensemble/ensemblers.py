@@ -4,6 +4,7 @@ import dataclasses
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from adanet_tfx.ensemble.base import (
 )
 from adanet_tfx.errors import InputError
 from adanet_tfx.heads import Part
-from adanet_tfx.subnetwork.base import Member
+from adanet_tfx.subnetwork.base import Member, Outputs
 
 
 class MixtureWeightType(str, enum.Enum):
@@ -29,11 +30,26 @@ class MixtureWeightType(str, enum.Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class MeanEnsembler(Ensembler):
-    """Averages the logits of all members, old and new."""
+    """Averages the logits of all members, old and new.
+
+    Attributes:
+        add_mean_last_layer_predictions: The model also outputs `mean_last_layer`.
+    """
 
     name: str = "mean"
+    add_mean_last_layer_predictions: bool = False
+
+    def predictions(self, outputs: Sequence[Outputs]) -> dict[str, Any]:
+        if not self.add_mean_last_layer_predictions:
+            return {}
+        layers = [last_layer(output) for output in outputs]
+        if len(widths := {layer.shape[1] for layer in layers}) > 1:
+            raise InputError(f"Last layers of widths {sorted(widths)} have no mean_last_layer.")
+        return {"mean_last_layer": sum(layers) / len(layers)}
 
     def build_ensemble(self, mixture: Mixture) -> Ensemble:
+        if self.add_mean_last_layer_predictions:  # so that unequal widths fail now, not at export
+            self.predictions([mixture.outputs(member, True) for member in mixture.members])
         weight = np.array(1 / len(mixture.members), np.float32)
         weighted = [WeightedSubnetwork(member, weight) for member in mixture.members]
         return Ensemble(mixture.name, weighted, np.zeros(mixture.head.logits_dimension, np.float32))
@@ -55,6 +71,7 @@ class ComplexityRegularizedEnsembler(Ensembler):
         relative: Take λ and β as fractions of the best member's loss, so that one setting serves
             labels in any units.
         max_members: Past this many, the members that contribute least are dropped.
+        min_share: Members with less than this share of the summed weights are dropped too.
     """
 
     name: str = "complexity_regularized"
@@ -67,9 +84,15 @@ class ComplexityRegularizedEnsembler(Ensembler):
     nonnegative: bool = False
     relative: bool = False
     max_members: int | None = None
+    min_share: float = 0.0
 
     def __post_init__(self) -> None:
-        MixtureWeightType(self.mixture_weight_type)
+        if self.mixture_weight_type not in (types := [kind.value for kind in MixtureWeightType]):
+            raise InputError(
+                f"mixture_weight_type is one of {types}: {self.mixture_weight_type!r}."
+            )
+        if self.max_members is not None and self.max_members < 1:
+            raise InputError(f"max_members must be positive; got {self.max_members}.")
         if min(self.adanet_lambda, self.adanet_beta) < 0:
             raise InputError("adanet_lambda and adanet_beta cannot be negative.")
         if self.mixture_weights is not None and (
@@ -95,9 +118,11 @@ class ComplexityRegularizedEnsembler(Ensembler):
         kept = (norms > 0) | protected
         kept[-1] |= not kept.any()  # a model needs one member, if only to carry the bias
 
-        if self.max_members is not None and kept.sum() > self.max_members:
-            kept[np.where(kept & ~protected, norms, np.inf).argmin()] = False
-            fewer = [member for member, keep in zip(members, kept, strict=True) if keep]
+        weak = kept & ~protected & (norms < min(self.min_share * norms.sum(), norms.max()))
+        if not weak.any() and kept.sum() > (self.max_members or len(members)):
+            weak[np.where(kept, np.where(protected, np.inf, norms), np.nan).argsort()[0]] = True
+        if weak.any():
+            fewer = [members[j] for j in np.flatnonzero(kept & ~weak)]
             return self.build_ensemble(dataclasses.replace(mixture, members=fewer))
         weighted = [
             WeightedSubnetwork(members[j], _join(by_member[j], mixture.head.parts))

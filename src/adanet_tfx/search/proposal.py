@@ -1,14 +1,18 @@
 """What one iteration will try: its builders, and the ensembles to be made of them."""
 
 import dataclasses
+import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from adanet_tfx.ensemble import AllStrategy, Candidate, Ensembler
 from adanet_tfx.errors import InputError
+from adanet_tfx.reports import PREVIOUS_ENSEMBLE
 from adanet_tfx.search.settings import Settings
-from adanet_tfx.subnetwork import Builder, SearchContext, StopSearch
+from adanet_tfx.subnetwork import Builder, SearchContext, StopSearch, UnknownBuilder
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,8 @@ def propose(settings: Settings, context: SearchContext) -> Proposal:
     """Asks the generator, or the replay. Raises `StopSearch` if neither has more."""
     generator, replay = settings.subnetwork_generator, settings.replay_config
     position, strategies, share = len(context.iterations), settings.ensemble_strategies, 1.0
-    if replay and replay.members:
-        if position == len(replay.members):
-            raise StopSearch
-        # Members that were inherited from different searches can share a name.
-        reports = {report.name: report for report in replay.members[position]}.values()
-        builders = [generator.restore_builder(report, context) for report in reports]
+    builders = _replayed(settings, context)
+    if replay and builders:
         strategies = [AllStrategy()]
         costs = [max(r.seconds for r in group) + 0.1 for group in replay.members[position:]]
         share = costs[0] / sum(costs)
@@ -61,7 +61,7 @@ def propose(settings: Settings, context: SearchContext) -> Proposal:
     groups = [
         g for strategy in strategies for g in strategy.generate_ensemble_candidates(new, kept)
     ]
-    if previous and position == 0:
+    if previous and position == 0 and not settings.force_grow:
         groups.append(Candidate("reweighted", [], kept))  # a warm start's rows are new to it
     entries = [
         Entry(f"t{context.iteration_number}_{group.name}_{ensembler.name}", group, ensembler)
@@ -73,6 +73,32 @@ def propose(settings: Settings, context: SearchContext) -> Proposal:
     if replay and position < len(replay.best_ensemble_indices):
         return _force(proposal, replay.best_ensemble_indices[position])
     return proposal
+
+
+def _replayed(settings: Settings, context: SearchContext) -> list[Builder]:
+    """Returns the next group of a replay's members; none if there is no replay to follow."""
+    groups = settings.replay_config.members if settings.replay_config else ()
+    followed = all(
+        {r.name for r in done.subnetworks} - {PREVIOUS_ENSEMBLE} == {r.name for r in group}
+        for done, group in zip(context.iterations, groups, strict=False)
+    )
+    if not (groups and followed):
+        return []
+    if len(context.iterations) >= len(groups):
+        raise StopSearch
+    reports = groups[len(context.iterations)]
+    try:
+        return [settings.subnetwork_generator.restore_builder(r, context) for r in reports]
+    except UnknownBuilder:
+        # It proposes by the ensemble so far, and the members that led up to these were pruned.
+        if not (settings.max_iterations or settings.time_budget):
+            raise
+        _log.warning(
+            "The generator does not propose %s here, so the replay becomes a search. To replay "
+            "exactly, define its restore_builder().",
+            [report.name for report in reports],
+        )
+        return []
 
 
 def _force(proposal: Proposal, index: int) -> Proposal:

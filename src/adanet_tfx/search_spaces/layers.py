@@ -3,6 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
+from adanet_tfx.training.precision import matmul
+
 
 class Dense(tf.Module):
     """x W + b, with Glorot uniform weights."""
@@ -14,7 +16,7 @@ class Dense(tf.Module):
         self.bias = tf.Variable(np.zeros(outputs, np.float32))
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(tf.matmul(x, self.kernel), self.bias)
+        return tf.nn.bias_add(matmul(x, self.kernel), self.bias)
 
 
 def dropout(x: tf.Tensor, rate: float, seed: tf.Tensor | None, layer: int) -> tf.Tensor:

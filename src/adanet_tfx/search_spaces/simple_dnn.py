@@ -37,7 +37,7 @@ class SimpleDNN(Generator):
     Attributes:
         optimizer: Replaces Adam at `learning_rate`.
         seed: For the first weights, beside the Estimator's.
-        cross_connections: Each layer also reads the members' layers one level down, as in the paper.
+        cross_connections: Each layer also reads the members' layers one level down (the paper's).
         boosting: A newcomer learns what the ensemble gets wrong, rather than the whole task.
         distillation: The weight of a second loss, towards the ensemble's predictions.
     """
@@ -55,7 +55,7 @@ class SimpleDNN(Generator):
     def __post_init__(self) -> None:
         if self.layer_size < 1 or self.initial_num_layers < 0 or not 0 <= self.dropout < 1:
             raise InputError(
-                f"SimpleDNN needs layer_size ≥ 1, initial_num_layers ≥ 0 and 0 ≤ dropout < 1: {self}"
+                f"{self} needs layer_size ≥ 1, initial_num_layers ≥ 0 and 0 ≤ dropout < 1."
             )
         if self.boosting and self.distillation:
             raise InputError("A network cannot both correct the ensemble and imitate it.")

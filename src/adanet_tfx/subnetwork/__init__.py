@@ -20,6 +20,7 @@ from adanet_tfx.subnetwork.generator import (
     SearchContext,
     SimpleGenerator,
     StopSearch,
+    UnknownBuilder,
 )
 
 __all__ = [
@@ -40,4 +41,5 @@ __all__ = [
     "Subnetwork",
     "Training",
     "TrainingBatch",
+    "UnknownBuilder",
 ]

@@ -140,7 +140,8 @@ class Subnetwork(tf.Module, abc.ABC):
 
     @property
     def parameters(self) -> int:
-        return sum(int(np.prod(variable.shape)) for variable in self.variables)
+        weights = (v for v in self.variables if v.dtype.is_floating)  # not counters or seeds
+        return sum(int(np.prod(variable.shape)) for variable in weights)
 
     def describe(self) -> dict[str, Any]:
         """Returns JSON values for its report. By default, the shape of each weight matrix."""

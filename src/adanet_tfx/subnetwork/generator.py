@@ -27,6 +27,7 @@ class SearchContext:
         iterations: The reports of this search's finished iterations.
         rows: The number of training rows, for a cross-validated generator.
         seconds_left: Of the time budget, if there is one.
+        lanes: How many candidates can train at once.
     """
 
     iteration_number: int
@@ -36,6 +37,7 @@ class SearchContext:
     encoder: Encoder
     rows: int | None = None
     seconds_left: float | None = None
+    lanes: int = 1
 
     @property
     def all_reports(self) -> list[MaterializedReport]:
@@ -58,7 +60,8 @@ class BuildContext:
         spread: For each logit, the label's standard deviation in regression, else 1. A network
             that returns `center + spread * output` works for labels of any size.
         rng: Seeded by the Estimator's seed, the iteration and the builder's name.
-        folder: A place of its own for working files.
+        folder: A place of its own for working files, until the iteration ends.
+        summary_folder: Its TensorBoard run, for a library that writes events by itself.
     """
 
     iteration_number: int
@@ -70,6 +73,7 @@ class BuildContext:
     spread: NDArray[np.float32]
     rng: np.random.Generator
     folder: str
+    summary_folder: str = ""
 
     @property
     def logits_dimension(self) -> int:
@@ -115,6 +119,10 @@ class StopSearch(Exception):
     """Raised by a generator that has nothing more worth trying."""
 
 
+class UnknownBuilder(InputError):
+    """Raised by a generator that is asked to restore a builder which it does not make."""
+
+
 class Generator(abc.ABC):
     """Proposes each iteration's candidates."""
 
@@ -135,7 +143,7 @@ class Generator(abc.ABC):
         """
         builders = {builder.name: builder for builder in self.generate_candidates(context)}
         if report.name not in builders:
-            raise InputError(
+            raise UnknownBuilder(
                 f'The stored search has a member "{report.member_name}", but the generator now '
                 f"proposes {sorted(builders)}. Restore the generator, or use a new model_dir."
             )

@@ -1,0 +1,1 @@
+"""Other libraries' models as candidates, and the Estimator inside `tf.estimator`."""
