@@ -1,0 +1,1 @@
+"""The kept schema, and the check of new spans against it."""

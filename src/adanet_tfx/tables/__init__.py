@@ -1,0 +1,1 @@
+"""Reads tables as people save them, as Arrow batches and without TensorFlow."""
