@@ -67,13 +67,13 @@ def search(report: SearchReport) -> Figure:
     ceiling = max(report.skill.constant_loss, report.skill.loss)
     above, kept = ~(losses <= ceiling), kept.astype(bool)
     losses = np.where(above, ceiling, losses)
-    for chosen, label, style in (
-        (kept & ~above, "candidate, kept", {"color": _BLUE}),
-        (~kept & ~above, "candidate, left out", {"color": _GREY, "markerfacecolor": "none"}),
-        (above, "worse than a constant, or diverged", {"color": _GREY, "marker": "^"}),
+    for chosen, label, marker, color in (
+        (kept & ~above, "candidate, kept", "o", _BLUE),
+        (~kept & ~above, "candidate, left out", ".", _GREY),
+        (above, "worse than a constant, or diverged", "^", _GREY),
     ):
         if chosen.any():
-            axes.plot(x[chosen], losses[chosen], **{"marker": "o", "ls": ""} | style, label=label)
+            axes.plot(x[chosen], losses[chosen], marker, color=color, label=label)
     best = [(i.number, i.best.metrics.get("loss", np.nan)) for i in report.iterations]
     axes.plot(*zip(*best, strict=True), "s-", color=_ORANGE, markersize=4, label="ensemble")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -10,6 +10,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from adanet_tfx.components.artifacts import SubnetworkReports
 from adanet_tfx.components.evaluator.executor import Executor
 from adanet_tfx.components.evaluator.options import EvaluatorOptions
+from adanet_tfx.components.table_example_gen.component import DataSummary
 
 
 class AdaNetEvaluatorSpec(types.ComponentSpec):
@@ -17,6 +18,7 @@ class AdaNetEvaluatorSpec(types.ComponentSpec):
     INPUTS: ClassVar[dict[str, Any]] = {
         "examples": ChannelParameter(type=standard_artifacts.Examples),
         "model": ChannelParameter(type=standard_artifacts.Model),
+        "summary": ChannelParameter(type=DataSummary, optional=True),
         "reports": ChannelParameter(type=SubnetworkReports, optional=True),
         "baseline_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
         "anchor_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
@@ -32,6 +34,7 @@ class AdaNetEvaluator(base_beam_component.BaseBeamComponent):
 
     Args:
         examples: Raw examples, as the model is served them; not the output of Transform.
+        summary: Of `TableExampleGen`'s rows. It names the recent ones, on which the verdict rests.
         reports: The Trainer's. They explain the search, and vouch for a small eval split.
         baseline_model: The model being served. The channel may be empty.
         anchor_model: The last pushed model whose blessing has the property `is_anchor`.
@@ -49,6 +52,7 @@ class AdaNetEvaluator(base_beam_component.BaseBeamComponent):
         *,
         examples: types.BaseChannel,
         model: types.BaseChannel,
+        summary: types.BaseChannel | None = None,
         reports: types.BaseChannel | None = None,
         baseline_model: types.BaseChannel | None = None,
         anchor_model: types.BaseChannel | None = None,
@@ -57,6 +61,7 @@ class AdaNetEvaluator(base_beam_component.BaseBeamComponent):
         spec = AdaNetEvaluatorSpec(
             examples=examples,
             model=model,
+            summary=summary,
             reports=reports,
             baseline_model=baseline_model,
             anchor_model=anchor_model,

@@ -11,7 +11,7 @@ from adanet_tfx.model_card import ModelCard
 from adanet_tfx.reports import SearchReport
 
 _MAX_UNKNOWN_SHARE = 0.05
-_CLEARLY = 0.025  # One side of the 95% intervals on the page.
+_SURELY = 0.005  # A gain that loosens the anchor must seldom be luck, even over a year of runs.
 _MUCH_WORSE = 1.05
 
 
@@ -26,8 +26,8 @@ def check_measurement(card: ModelCard, tally: Tally, probes: Probes) -> Check:
         problem = f"{unknown:,} of {rows:,} eval rows have a label that the model cannot predict."
     elif not tally.has(MODEL, card):
         problem = "No eval row has a label that the model knows and a weight above zero."
-    elif not probes.serves_alike:
-        problem = "Its serving signature disagrees with its predictions on raw features."
+    elif probes.serving_fault:
+        problem = f"Its serving signature {probes.serving_fault}."
     else:
         reason = f"Its predictions are finite on all {tally.counts['rows']:,} eval rows."
         return Check(name="predictions", passed=True, reason=reason)
@@ -47,7 +47,7 @@ def check_baseline(card: ModelCard, tally: Tally, baseline: Rival, *, tolerance:
     loss, before = tally.loss(MODEL, card), tally.loss(BASELINE, card)
     passed = loss.value <= before.value * (1 + tolerance)
     figures = f"loss {loss.value:.5g} against {before.value:.5g} on the same rows"
-    if math.isfinite(margin := (loss - before).margin(_CLEARLY)):
+    if math.isfinite(margin := (loss - before).margin(0.025)):
         figures += f", a change of {loss.value - before.value:+.2g} ± {margin:.2g}"
     beyond = f" by more than {100 * tolerance:g}%" if tolerance else ""
     reason = f"It is {'no ' * passed}worse than the baseline{beyond}: {figures}."
@@ -63,7 +63,7 @@ def check_anchor(card: ModelCard, tally: Tally, anchor: Rival, *, tolerance: flo
     loss, before = tally.loss(MODEL, card), tally.loss(ANCHOR, card)
     figures = f"loss {loss.value:.5g} against {before.value:.5g} on the same rows"
     subject = f"{anchor.model_id}, the last model that won by more than chance"
-    if not loss.value - before.value * (1 + tolerance) > (loss - before).margin(_CLEARLY):
+    if loss.value <= before.value * (1 + tolerance):
         passed, reason = True, f"It has not fallen behind {subject}: {figures}."
     elif clearly_beats(BASELINE, card, tally):
         passed, reason = True, f"It clearly beats the baseline, but trails {subject}: {figures}."
@@ -76,7 +76,7 @@ def clearly_beats(rival: str, card: ModelCard, tally: Tally) -> bool:
     if not tally.has(rival, card):
         return False
     gain = tally.loss(rival, card) - tally.loss(MODEL, card)
-    return gain.value > gain.margin(_CLEARLY)
+    return gain.value > gain.margin(_SURELY)
 
 
 def warnings(card: ModelCard, tally: Tally, search: SearchReport | None) -> Iterator[str]:

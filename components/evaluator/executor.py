@@ -16,6 +16,7 @@ from adanet_tfx.components.evaluator import page
 from adanet_tfx.components.evaluator.evaluate import Job, evaluate
 from adanet_tfx.components.evaluator.evaluation import FILE_NAME, PAGE_NAME, Evaluation
 from adanet_tfx.components.evaluator.options import EvaluatorOptions
+from adanet_tfx.components.table_example_gen.summary import SUMMARY_FILE, Summary
 
 Artifacts = dict[str, list[types.Artifact]]
 
@@ -40,18 +41,25 @@ class Executor(base_beam_executor.BaseBeamExecutor):
 
 
 def _job(inputs: Artifacts, options: EvaluatorOptions) -> Job:
-    def model_path(key: str) -> str:
-        return str(path_utils.serving_model_path(artifact_utils.get_single_uri(inputs[key])))
+    def path(key: str, name: str = "") -> str:
+        return os.path.join(artifact_utils.get_single_uri(inputs[key]), name)
 
+    def model(key: str) -> str:
+        return str(path_utils.serving_model_path(path(key)))
+
+    eval_files = recent = examples.split_files(inputs["examples"], "eval")
+    if inputs.get("summary"):
+        summary = files.read_record(path("summary", SUMMARY_FILE), Summary)
+        recent = [path("examples", name) for name in summary.recent_eval_files]
     search = None
     if inputs.get("reports"):
-        path = os.path.join(artifact_utils.get_single_uri(inputs["reports"]), reports.FILE_NAME)
-        search = files.read_record(path, reports.SearchReport)
+        search = files.read_record(path("reports", reports.FILE_NAME), reports.SearchReport)
     return Job(
-        model=model_path("model"),
-        recent_files=examples.split_files(inputs["examples"], "eval"),
-        baseline=model_path("baseline_model") if inputs.get("baseline_model") else None,
-        anchor=model_path("anchor_model") if inputs.get("anchor_model") else None,
+        model=model("model"),
+        recent_files=recent,
+        older_files=sorted(set(eval_files) - set(recent)),
+        baseline=model("baseline_model") if inputs.get("baseline_model") else None,
+        anchor=model("anchor_model") if inputs.get("anchor_model") else None,
         search=search,
         options=options,
     )

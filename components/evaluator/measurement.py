@@ -105,7 +105,7 @@ def measure_batch(
     card, rows = models[tally.MODEL].card, len(buckets)
     truths = {head.name: scoring.truth(head, columns) for head in card.heads}
     result = Tally(counts=Counter(rows=rows))
-    everyone = (("",), np.zeros(rows, np.intp))
+    everyone: tuple[tuple[str, ...], Array] = (("",), np.zeros(rows, np.intp))
     views = {(tally.RECENT if recent else tally.OLDER, ""): everyone}
     if recent:
         result.counts["recent rows"] = rows

@@ -32,10 +32,13 @@ def render(evaluation: Evaluation) -> str:
 
 
 def _figure(value: float | None, sign: str = "") -> str:
-    """Four significant digits, with no exponent for an everyday size."""
+    """Four significant digits, or two for a signed change, with no exponent at everyday sizes."""
     if value is None:
         return "–"
-    return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e12 else f"{value:{sign}#.4g}"
+    digits = 2 if sign else 4
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}#.{digits}g}"
 
 
 def _slice_tables(head: HeadEvaluation) -> list[tuple[str, Sequence[SliceEvaluation], int]]:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import tensorflow as tf
 from scipy import stats
 
 from adanet_tfx.components.evaluator import scoring
+from adanet_tfx.metrics import Array
 from adanet_tfx.saved_model import Arrays, ExportedModel
 
 _GROUPS = 32
@@ -29,13 +31,13 @@ class Ranking:
 
 @dataclass(frozen=True, kw_only=True)
 class Probes:
-    """`serves_alike` says whether the serving signature gives the logits that were measured."""
+    """`serving_fault` is set if the serving signature does not give the logits measured."""
 
     importance: dict[str, float] = field(default_factory=dict)
     residuals: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
     ranking: Ranking | None = None
     latency_ms: float | None = None
-    serves_alike: bool = True
+    serving_fault: str | None = None
 
 
 def probe(model: ExportedModel, records: list[bytes], sample: Arrays) -> Probes:
@@ -43,6 +45,8 @@ def probe(model: ExportedModel, records: list[bytes], sample: Arrays) -> Probes:
     card, logits = model.card, scoring.outputs(model, sample)["logits"]
     if not np.isfinite(logits).all():
         return Probes()
+    if fault := _serving_fault(model, records[:_SERVED_ROWS], logits[:_SERVED_ROWS]):
+        return Probes(serving_fault=fault)
     residuals, ranking = {}, None
     for head, part in scoring.by_head(card, logits):
         truth = scoring.truth(head, sample)
@@ -53,14 +57,11 @@ def probe(model: ExportedModel, records: list[bytes], sample: Arrays) -> Probes:
         if logits.shape[1] == 1 and len(set(predicted)) > 1 and len(set(actual)) > 1:
             correlation, p_value = stats.spearmanr(predicted, actual, alternative="greater")
             ranking = Ranking(rows=len(actual), correlation=correlation, p_value=p_value)
-    served = scoring.joined_logits(card, model.predict_examples(records[:_SERVED_ROWS]))
-    rounding = 1e-3 * max(np.abs(logits).max(), 1)
     return Probes(
         importance=importance(model, sample),
         residuals=residuals,
         ranking=ranking,
         latency_ms=_latency_ms(model, records[0]),
-        serves_alike=np.allclose(served, logits[:_SERVED_ROWS], rtol=0, atol=rounding),
     )
 
 
@@ -92,6 +93,16 @@ def _rises(model: ExportedModel, sample: Arrays, groups: Sequence[Sequence[str]]
     logits = np.split(scoring.outputs(model, stacked)["logits"], len(groups) + 1)
     intact, *shuffled = (scoring.loss(model.card, part, truths) for part in logits)
     return [loss - intact for loss in shuffled]
+
+
+def _serving_fault(model: ExportedModel, records: list[bytes], logits: Array) -> str | None:
+    try:
+        served = scoring.joined_logits(model.card, model.predict_examples(records))
+    except tf.errors.InvalidArgumentError as error:
+        return f"refuses the eval rows: {' '.join(error.message.split())[-300:]}"
+    if not np.allclose(served, logits, rtol=0, atol=1e-3 * max(np.abs(logits).max(), 1)):
+        return "disagrees with its predictions on raw features"
+    return None
 
 
 def _latency_ms(model: ExportedModel, record: bytes) -> float:

@@ -114,7 +114,8 @@ class Tally:
         """With several heads, `loss` and `{head}/{metric}`."""
         if not self.has(predictor, card):
             return {}
-        found, loss = {}, 0.0
+        found: Metrics = {}
+        loss = 0.0
         for head in card.heads:
             sums = self.sums[Key(predictor, head.name)]
             if with_older:

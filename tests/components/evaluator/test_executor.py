@@ -9,13 +9,8 @@ import pytest
 
 from adanet_tfx.errors import InputError
 from adanet_tfx.model_card import CARD_PATH, HeadCard
-from tests.components.evaluator.linear import (
-    CHURN,
-    Linear,
-    churn_rows,
-    run_evaluator,
-    write_examples,
-)
+from tests.components.evaluator.executing import run_evaluator, write_examples
+from tests.components.evaluator.linear import CHURN, Linear, churn_rows
 
 ROWS = churn_rows(600)
 GOOD = Linear.of(2, -1, 0)
@@ -158,10 +153,9 @@ def test_a_few_unknown_or_missing_labels_are_left_out_and_counted(run):
     evaluation = run(rows).evaluation
     assert evaluation.blessed
     assert np.sum(evaluation.heads[0].confusion) == 595
-    assert ["leave out 2 " in evaluation.warnings[0], "leave out 3 " in evaluation.warnings[1]] == [
-        True,
-        True,
-    ]
+    unknown, missing = evaluation.warnings
+    assert "leave out 2 eval rows whose label" in unknown
+    assert "leave out 3 eval rows with no label" in missing
 
 
 def test_limits_bound_members_parameters_and_latency(run):

@@ -14,13 +14,8 @@ from adanet_tfx.components.evaluator.slicing import Slicer
 from adanet_tfx.components.evaluator.tally import MODEL, Tally
 from adanet_tfx.components.evaluator.uncertainty import assign_buckets
 from adanet_tfx.model_card import HeadCard
-from tests.components.evaluator.linear import (
-    CHURN,
-    Linear,
-    churn_rows,
-    run_evaluator,
-    write_examples,
-)
+from tests.components.evaluator.executing import run_evaluator, write_examples
+from tests.components.evaluator.linear import CHURN, Linear, churn_rows
 
 WEIGHTED = replace(CHURN, weight_column="weight", constant_logits=(0.1,))
 MEMBERS = {

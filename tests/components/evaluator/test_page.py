@@ -12,13 +12,8 @@ import pytest
 from PIL import Image
 
 from adanet_tfx.model_card import HeadCard
-from tests.components.evaluator.linear import (
-    CHURN,
-    Linear,
-    churn_rows,
-    run_evaluator,
-    write_examples,
-)
+from tests.components.evaluator.executing import run_evaluator, write_examples
+from tests.components.evaluator.linear import CHURN, Linear, churn_rows
 
 SCRIPT = "<script>document.title='run'</script>"
 IMAGE = '"><img src=x onerror=alert(1)>'
