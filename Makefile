@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
+PYTEST := pytest -q -n 2 --dist loadfile
 
 .PHONY: env demo test lint format lock
 
@@ -25,7 +26,7 @@ demo: env
 	  --data "$$($(BIN)/python examples/taxi_data.py)"
 
 test: env
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not cluster and not browser"
+	$(BIN)/$(PYTEST) -m "not cluster and not browser"
 
 # mypy cannot follow package_dir, so it reads the package through links in the installed layout.
 lint: env
@@ -43,5 +44,6 @@ LOCK := $(UV) pip compile --quiet --no-annotate --no-header setup.py requirement
 
 lock: | $(UV)
 	$(LOCK) --python 3.10 -o requirements/estimator.txt
+	$(LOCK) --python-version 3.13 --python-platform x86_64-manylinux_2_39 -o requirements/current.txt
 
 -include mk/*.mk

@@ -17,7 +17,8 @@ CURRENT_STACK = [
     "kfp>=2.16,<3",
 ]
 BOTH_STACKS = [
-    "charset-normalizer>=3.3,<4",
+    "chardet>=7.8,<8",
+    "clevercsv>=0.8,<1",
     "croniter>=2",
     "dill>=0.3",  # TFX imports it without declaring it
     "etils[epath]>=1.7",
@@ -27,13 +28,14 @@ BOTH_STACKS = [
     "lazy-loader>=0.4",
     "lightgbm>=4.5,<5",
     "matplotlib>=3.8,<4",
+    "pandas>=1.5",
     "pip",  # TFX runs it for module_file without declaring it
     "pydantic>=2.7,<3",
     "python-calamine>=0.3",
     "pyyaml>=6,<7",
     "scikit-learn>=1.5,<2",
     "scipy>=1.12,<2",
-    "threadpoolctl>=3.1,<4",
+    "tabulate>=0.9",
 ]
 
 setup(

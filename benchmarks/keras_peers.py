@@ -60,7 +60,7 @@ def same_candidates(shape, scale):
     estimator.train(lambda: batches.map(lambda x, y: ({"x": x}, y)))
     seconds = time.perf_counter() - started
     print(
-        f"| {inputs}, {width}, {batch} | {theirs[best]:.1f} s | {best[0]}, {best[1]} "
+        f"| {inputs}, {width}, {batch} | {theirs[best]:.1f} s | {best[0]} steps a call, XLA {best[1]} "
         f"| {seconds:.1f} s | {theirs[best] / seconds:.1f} |",
         flush=True,
     )
@@ -142,7 +142,7 @@ def main():
     args = parser.parse_args()
     if args.only != "tuner":
         print(
-            "| Inputs, width, batch | Keras | Its best `steps_per_execution`, `jit_compile` | Ours | Times faster |"
+            "| Inputs, width, batch | Keras | Its best settings | Ours | Times faster |"
         )
         print("|---|---|---|---|---|")
         for shape in SHAPES:

@@ -129,7 +129,8 @@ def compare(shape, quick):
         served = peers.run(*child, json.dumps(theirs))
     name = f"{inputs}, {width}, {batch}"
     print(
-        f"| {name} | adanet 0.9.0 | {theirs['seconds']:.1f} s | | {theirs['accuracy']:.3f} | {_depths(theirs)} | |"
+        f"| {name} | adanet 0.9.0 | {theirs['seconds']:.1f} s | "
+        f"| {theirs['accuracy']:.3f} | {_depths(theirs)} | |"
     )
     for feed, result in results.items():
         print(
@@ -167,11 +168,11 @@ def main():
         )
         return
     print(
-        "| Inputs, width, batch | Who | `train()` | Times faster | Accuracy | Depths | Of peak FLOP/s |"
+        "| Shape | Who | `train()` | Times faster | Accuracy | Depths | Of peak FLOP/s |"
     )
     print("|---|---|---|---|---|---|---|")
     served = [line for shape in args.shapes for line in compare(shape, args.quick)]
-    print("\n| Inputs, width, batch | Rows a call | adanet 0.9.0 | Ours | Times faster |")
+    print("\n| Shape | Rows a call | adanet 0.9.0 | Ours | Times faster |")
     print("|---|---|---|---|---|", *served, sep="\n")
 
 

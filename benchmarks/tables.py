@@ -1,7 +1,7 @@
 """Test loss on a folder of tables, through `adanet-tfx run` and `predict`, beside the peers'.
 
 The folder holds a subfolder for each table, with `train.csv.gz` and `test.csv.gz`, and
-`peers.json`: for each table its `label`, its `task` and, under `loss`, any peers' known test losses.
+`peers.json`: for each table its `label`, its `task` and, under `loss`, peers' known test losses.
 """
 
 import argparse

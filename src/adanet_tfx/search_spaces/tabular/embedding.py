@@ -41,7 +41,8 @@ class Embedding(tf.Module):
         spans = np.concatenate([[], *map(np.diff, edges.values())]).clip(1e-6)
         counts = [len(edge) - 1 for edge in edges.values()]
         self._ramp_columns = np.repeat(list(edges), counts).astype(np.int32)
-        self._ramp_middles, self._ramp_slopes = np.float32([lows + spans / 2, 1 / spans])
+        self._ramp_middles = (lows + spans / 2).astype(np.float32)
+        self._ramp_slopes = (1 / spans).astype(np.float32)
 
         self._id_columns = _embedded(encoder)
         most = max(2 * MAX_ONE_HOT, _MOST_VECTORS // max(len(self._id_columns), 1))

@@ -101,12 +101,12 @@ class BaggedNetwork(Subnetwork):
         folds, fixed = self._recipe.folds, self._inputs.fixed(inputs.features)
         if inputs.ranks is None:
             everywhere = [tf.tile(x[None], [folds, 1, 1]) for x in fixed]
-            logits = tf.reduce_mean(self._forward(*everywhere, inputs.seed), axis=[0, 1])
+            logits = tf.reduce_mean(self._forward(everywhere, inputs.seed), axis=[0, 1])
         else:
             # Each fold sees only the rows that it held out, padded to the same number.
             own = tf.one_hot(inputs.ranks % folds, folds, axis=0, dtype=tf.int32)
             rows = tf.math.top_k(own, tf.reduce_max(tf.reduce_sum(own, axis=1))).indices
-            by_fold = tf.reduce_mean(self._forward(*(tf.gather(x, rows) for x in fixed), None), 1)
+            by_fold = tf.reduce_mean(self._forward([tf.gather(x, rows) for x in fixed], None), 1)
             place = tf.reduce_sum(own * tf.cumsum(own, axis=1, exclusive=True), axis=0)
             logits = tf.gather_nd(by_fold, tf.stack([inputs.ranks % folds, place], axis=1))
         return Outputs(self._center + self._spread * logits)
@@ -117,7 +117,7 @@ class BaggedNetwork(Subnetwork):
         allowed = tf.one_hot(ranks % folds, folds, 0.0, 1.0, axis=0)
         usable, rows = tf.math.top_k(allowed, ranks.shape[0] * (folds - 1) // folds)
         fixed = self._inputs.fixed(batch.inputs.features)
-        logits = self._forward(*(tf.gather(x, rows) for x in fixed), batch.inputs.seed)
+        logits = self._forward([tf.gather(x, rows) for x in fixed], batch.inputs.seed)
 
         def for_each_head(columns: tf.Tensor) -> tf.Tensor:
             return tf.reshape(tf.tile(columns, [1, heads, 1]), [-1, columns.shape[-1]])
@@ -137,10 +137,10 @@ class BaggedNetwork(Subnetwork):
             spread[part.targets] = self._spread[part.logits]
         return (targets - center) / spread
 
-    def _forward(self, dense: tf.Tensor, ids: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+    def _forward(self, fixed: list[tf.Tensor], seed: tf.Tensor | None) -> tf.Tensor:
         """Returns standardised logits, [folds, heads, rows, logits]."""
         recipe, activation = self._recipe, getattr(tf.nn, self._recipe.activation)
-        x = self._inputs(dense, ids)
+        x = self._inputs(*fixed)
         kernels = list(self.kernels)
         if recipe.heads == 1:
             # Scaling the kernel spares the gradient with respect to the inputs.
