@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 PYTEST := pytest -q -n 2 --dist loadfile
+DEFAULT_SUITE := not cluster and not browser and not docs
 
-.PHONY: env demo test lint format lock
+.PHONY: env demo test test-docs test-browser test-install lint format lock bench
 
 env: .venv/.installed
 
@@ -18,7 +19,9 @@ $(UV):
 	  echo "Python 3.10 was not found and could not be fetched; TFX 1.15 needs it."; \
 	  echo "Install it ('pyenv install 3.10', or your system's python3.10 package),"; \
 	  echo "put it on PATH and run make again."; exit 1; }
-	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements/estimator.txt -e .
+	@$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements/estimator.txt -e . \
+	  || { echo "Installing failed. If it was in building pyfarmhash, which TFX needs and which has"; \
+	  echo "no wheel, install a C++ compiler and Python 3.10's headers, and run make again."; exit 1; }
 	@touch $@
 
 demo: env
@@ -26,7 +29,26 @@ demo: env
 	  --data "$$($(BIN)/python examples/taxi_data.py)"
 
 test: env
-	$(BIN)/$(PYTEST) -m "not cluster and not browser"
+	$(BIN)/$(PYTEST) -m "$(DEFAULT_SUITE)"
+
+test-docs: env
+	$(BIN)/pytest -q -n 2 -m docs tests/test_docs.py
+
+test-browser: env
+	$(BIN)/pytest -q -m browser
+
+FROM ?= wheel
+INSTALLER ?= uv
+
+test-install: env
+	.ci/install-check $(FROM) $(INSTALLER)
+
+BENCHMARKS ?= same_search keras_peers long_search whole_pipeline evaluator ingest
+
+# TABLES names a folder of tables, as benchmarks/tables.py describes, to measure quality too.
+bench: env
+	@set -e; for name in $(BENCHMARKS); do echo "## $$name"; $(BIN)/python -m benchmarks.$$name; done
+	$(if $(TABLES),$(BIN)/python -m benchmarks.tables "$(TABLES)")
 
 # mypy cannot follow package_dir, so it reads the package through links in the installed layout.
 lint: env

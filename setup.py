@@ -10,6 +10,7 @@ ESTIMATOR_STACK = [
     "tensorflow>=2.15.1,<2.16",
     "tensorflow-estimator>=2.15,<2.16",
     "kfp>=2.5,<2.6",  # TFX's own [kfp] extra pins kfp<2
+    "setuptools<81",  # TensorBoard 2.15 imports pkg_resources
 ]
 CURRENT_STACK = [
     "tfx>=1.21,<1.22",

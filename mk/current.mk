@@ -12,4 +12,4 @@ env-current: .venv-current/.installed
 	@touch $@
 
 test-current: env-current
-	$(NEW) .venv-current/bin/$(PYTEST) -m "not cluster and not browser"
+	$(NEW) .venv-current/bin/$(PYTEST) -m "$(DEFAULT_SUITE)"
