@@ -1,7 +1,7 @@
 """What TFDV's statistics of a new span show, against the schema and the span before."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
@@ -9,7 +9,7 @@ from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_p
 from adanet_tfx.components.schema_gate.options import Finding
 from adanet_tfx.components.table_example_gen.encoding import MAX_LISTED_CATEGORIES
 
-Statistics = statistics_pb2.DatasetFeatureStatisticsList
+Statistics: TypeAlias = statistics_pb2.DatasetFeatureStatisticsList
 
 # With fewer values, chance alone exceeds the drift thresholds.
 _MIN_VALUES_FOR_DRIFT = 200

@@ -37,7 +37,8 @@ def judge(
     warnings: list[str] = []
     refused: dict[str, tuple[str, ...]] = {}
     for split, digests in summary.sampled.items():
-        name, causes = spans[digests[-1]].name, []
+        name = spans[digests[-1]].name
+        causes: list[str] = []
         holding = () if digests[-1] in store.accepted() else ("constraint", *options.hold_on)
         for kind, text in () if first else findings(statistics[split], kept, previous):
             (causes if kind in holding else warnings).append(f'Span "{name}": {text}')

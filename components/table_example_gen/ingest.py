@@ -80,7 +80,7 @@ class Ingestion:
         return dataclasses.replace(stored, checked=bool(before and was_good and before.checked))
 
     def _is_whole(self, span: StoredSpan) -> bool:
-        return (self._store.folder(span.id) / encoding.SAMPLE_FILE).exists()
+        return bool((self._store.folder(span.id) / encoding.SAMPLE_FILE).exists())
 
     def _read(self, span: Span, blank: StoredSpan, *, was_good: bool) -> StoredSpan:
         table, layout, key = self._open(span), self._ledger.layout, self._ledger.key

@@ -34,14 +34,19 @@ def find_spans(data: str) -> list[Span]:
     path = epath.Path(data)
     entries = sorted(path.iterdir(), key=locations.natural_order) if path.is_dir() else []
     folders = [e for e in entries if e.is_dir() and not locations.is_passed_over(e)]
-    groups = {f.name: locations.tables_under(f) for f in folders if re.search(r"\d", f.name)}
+    loose = locations.tables_among(entries, certain=True)
+    groups = {
+        folder.name: locations.tables_under(folder, certain=bool(loose))
+        for folder in folders
+        if re.search(r"\d", folder.name)
+    }
     if misdated := next(filter(_YEAR_LAST.search, groups), None):
         raise InputError(
             f"{path / misdated}: spans are ordered by name, so write dates as in 2024-03-31."
         )
     if any(groups.values()):
         # Tables that were there before the first span folder are the oldest span.
-        groups = {".": locations.tables_among(entries, certain=True), **groups}
+        groups = {".": loose, **groups}
     else:
         groups = {path.name: locations.table_files(data)}
     return [

@@ -78,9 +78,9 @@ def choose_key(
 
     def flaws(key: SplitKey) -> tuple[bool, int, float]:
         is_eval = key.is_eval(hashes)
-        untrained = np.setdiff1d(labels[is_eval], labels[~is_eval]) if layout.classes else []
+        untrained = len(np.setdiff1d(labels[is_eval], labels[~is_eval])) if layout.classes else 0
         error = abs(is_eval.mean() / fraction - 1)
-        return bool(is_eval.all() or not is_eval.any()), len(untrained), max(error - 0.1, 0)
+        return bool(is_eval.all() or not is_eval.any()), untrained, max(error - 0.1, 0)
 
     best = None
     for salt in range(_SALTS):
@@ -118,7 +118,7 @@ def _numbered(hashes: Hashes, copies: Counter[int]) -> Hashes:
     copies.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
     ranks = np.argsort(np.argsort(inverse, kind="stable"))
     places = ranks + (before - (np.cumsum(counts) - counts))[inverse]
-    return _mix(hashes) + places.astype(np.uint64)
+    return np.asarray(_mix(hashes) + places.astype(np.uint64))
 
 
 def _mix(x: Hashes) -> Hashes:

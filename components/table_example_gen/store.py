@@ -105,7 +105,7 @@ class Store:
 
     def keep_only(self, spans: Iterable[StoredSpan]) -> None:
         """Deletes the examples of other spans. Earlier runs' artifacts have their own links."""
-        kept = {span.id for span in spans}
+        kept = {span.id for span in spans if not span.faults}
         for folder in self._spans.iterdir() if self._spans.exists() else ():
             if folder.name not in kept:
                 folder.rmtree()

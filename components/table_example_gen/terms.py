@@ -10,7 +10,7 @@ from adanet_tfx.components.table_example_gen.store import Ledger, Store
 from adanet_tfx.errors import InputError
 from adanet_tfx.tables import inference
 from adanet_tfx.tables.inference import Request
-from adanet_tfx.tables.layout import Layout
+from adanet_tfx.tables.layout import Column, Layout
 from adanet_tfx.tables.names import fold
 from adanet_tfx.tables.reader import Table
 
@@ -73,30 +73,29 @@ def _reference(
 
 def _inferred_again(table: Table, request: Request, kept: Ledger) -> tuple[Layout, list[str]]:
     """Infers under new options, but leaves the columns that they do not concern as they are."""
-    before, after = _roles(kept.request), _roles(request)
+    old, before, after = kept.layout, _roles(kept.request), _roles(request)
 
     def stands(name: str) -> bool:
-        unchanged = before.get(fold(name)) == after.get(fold(name))
-        return unchanged and table.names.find(name) is not None
+        return before.get(fold(name)) == after.get(fold(name))
 
-    types = {column.name: column.kind for column in kept.layout.inputs if stands(column.name)}
-    left_out = {name: why for name, why in kept.layout.left_out.items() if stands(name)}
-    columns = request.columns.model_copy(
-        update={"types": request.columns.types | types, "drop": (*request.columns.drop, *left_out)}
-    )
+    def carried(column: Column) -> Column:
+        own = (word for word in column.missing if word not in kept.request.format.missing)
+        return dataclasses.replace(column, missing=(*own, *request.format.missing))
+
     same_label = stands(request.label) and request.task == kept.request.task
-    task = request.task
     if same_label:
-        task = "multiclass" if kept.layout.classes else "regression"
-    layout, warnings = inference.infer_layout(
-        table, dataclasses.replace(request, columns=columns, task=task)
-    )
+        request = dataclasses.replace(request, task="multiclass" if old.classes else "regression")
+    new, warnings = inference.infer_layout(table, request)
     if same_label:
-        label = dataclasses.replace(layout.label, values=kept.layout.classes)
-        layout = dataclasses.replace(
-            layout, label=label, task=kept.layout.task, task_reason=kept.layout.task_reason
-        )
-    return dataclasses.replace(layout, left_out=layout.left_out | left_out), warnings
+        label = carried(old.label)
+        new = dataclasses.replace(new, label=label, task=old.task, task_reason=old.task_reason)
+
+    inputs = [carried(column) for column in old.inputs if stands(column.name)]
+    left_out = {name: why for name, why in old.left_out.items() if stands(name)}
+    settled = {table.names.find(name) for name in (*left_out, *(c.name for c in inputs))}
+    inputs += [column for column in new.inputs if column.name not in settled]
+    left_out |= {name: why for name, why in new.left_out.items() if name not in settled}
+    return dataclasses.replace(new, inputs=tuple(inputs), left_out=left_out), warnings
 
 
 def _roles(request: Request) -> dict[str, tuple[str, ...]]:

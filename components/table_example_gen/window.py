@@ -38,7 +38,8 @@ def assemble(
         epath.Path(examples, f"Split-{split}").mkdir(parents=True, exist_ok=True)
         if not held and not sum(span.rows[split] for span in window):
             held.append(f"No row falls in the {split} split. Give more rows, or more groups.")
-    warnings = [*ledger.warnings, *(window[-1].warnings if window else ()), *copies]
+    news = [span for span in window if not span.checked or span is window[-1]]
+    warnings = [*ledger.warnings, *(text for span in news for text in span.warnings), *copies]
     unseen = [span for span in window if span.name not in ledger.split_before]
     if previous and previous.key != ledger.key and not unseen:
         warnings.append("The split has changed, so an earlier model has trained on eval rows.")
@@ -48,7 +49,7 @@ def assemble(
         recent_spans=_recent(unseen or window, options.recent_eval_rows),
         unlabeled_rows=sum(span.unlabeled_rows for span in window),
         set_aside={span.name: span.causes for span in ledger.spans if span.causes},
-        warnings=tuple(warnings),
+        warnings=tuple(dict.fromkeys(warnings)),
         held=tuple(held),
         split_id=spans.digest_of(ledger.key),
         store=store,

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import itertools
+import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -27,6 +28,7 @@ _ENCODINGS = (
     *("gb18030", "big5"),
 )
 _SEPARATORS = ",;\t|"
+_LONG_RUN = re.compile(rf'([^{_SEPARATORS}"\r\n]{{40}})[^{_SEPARATORS}"\r\n]+')
 _ENCODING_SAMPLE_BYTES = 8 << 20
 _DIALECT_SAMPLE_CHARACTERS = 8192
 
@@ -173,7 +175,8 @@ def _encoding(head: bytes) -> str | None:
 
 def _separator(text: str) -> str:
     whole_lines = text[: text.find("\n", _DIALECT_SAMPLE_CHARACTERS) + 1 or None]
-    sample = whole_lines[: 4 * _DIALECT_SAMPLE_CHARACTERS]
+    # CleverCSV refuses NUL, and its time grows with the square of a cell's length.
+    sample = _LONG_RUN.sub(r"\1", whole_lines[: 4 * _DIALECT_SAMPLE_CHARACTERS].replace("\0", ""))
     dialect = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS))
     return (dialect and dialect.delimiter) or ","  # a single column has none
 

@@ -1,13 +1,15 @@
 """Infers the task and the classes from a label column, and says why."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from adanet_tfx.errors import InputError
-from adanet_tfx.tables import limits, spellings, typing_rules
+from adanet_tfx.tables import limits, numerals, spellings, typing_rules
 from adanet_tfx.tables.layout import Column, Task
 from adanet_tfx.tables.profile import Profile
 from adanet_tfx.tables.typed_files import as_text
@@ -39,14 +41,9 @@ def infer(name: str, profile: Profile, task: Task | None = None) -> Label:
     spelled = Counter({v: n for v, n in profile.values.items() if v not in column.missing})
     if numeric and (task is None or profile.numbers == profile.filled):
         # A stray word makes no class of its own, so that it is reported with its line.
-        words = spellings.is_no_quantity(pa.array(list(spelled), pa.string())).to_pylist()
-        spelled = Counter(
-            {
-                value: count
-                for (value, count), missing in zip(spelled.items(), words, strict=True)
-                if not missing and any(map(str.isdigit, value))
-            }
-        )
+        readings = numerals.readings(pa.array(list(spelled), pa.string())).values()
+        is_number = pc.coalesce(*readings).is_valid().to_pylist()
+        spelled = Counter(dict(itertools.compress(spelled.items(), is_number)))
     counts = spellings.distinct(spelled)
     if len(counts) < 2:
         found = f'only the value "{next(iter(counts))}"' if counts else "no values"

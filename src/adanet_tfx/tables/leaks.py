@@ -33,7 +33,7 @@ def warnings(sample: pa.Table, layout: Layout) -> Iterator[str]:
         share = 1 - error(bins, targets) / constant
         if share >= _SUSPECT_SHARE[layout.task]:
             yield (
-                f'Column "{column.name}" alone explains {share:.0%} of the label, and may give it '
+                f'Column "{column.name}" alone all but predicts the label, and may give it '
                 "away. If it is not known when predicting, list it under columns.drop."
             )
 

@@ -48,11 +48,12 @@ def table_files(data: str) -> list[str]:
     return found
 
 
-def tables_under(folder: epath.Path) -> list[str]:
-    return tables_among(_walk(folder))
+def tables_under(folder: epath.Path, *, certain: bool = False) -> list[str]:
+    return tables_among(_walk(folder), certain=certain)
 
 
 def tables_among(files: list[epath.Path], *, certain: bool = False) -> list[str]:
+    """If `certain`, only files whose names say that they are tables count."""
     paths = sorted({os.fspath(f) for f in files if not is_passed_over(f)}, key=natural_order)
     tables = [path for path in paths if suffix(path) in _TABLE_SUFFIXES]
     return tables if tables or certain else [p for p in paths if suffix(p) in _POSSIBLE_SUFFIXES]

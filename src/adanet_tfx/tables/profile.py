@@ -17,6 +17,7 @@ from adanet_tfx.tables.masks import mask
 
 # Room for the most classes allowed, in a few spellings.
 TRACKED_VALUES = 2 * limits.MAX_CLASSES
+_SHRUNK_VALUES = 100
 
 
 @dataclass(kw_only=True)
@@ -74,6 +75,11 @@ class Profile:
         self.votes += other.votes
         self.values.update(other.values)
         self.values = Counter(dict(itertools.islice(self.values.items(), TRACKED_VALUES)))
+
+    def shrink(self) -> None:
+        """Forgets most values of a column of quantities: a year of profiles may be held at once."""
+        if not self.codes and self.filled in (self.numbers, self.dates):
+            self.values = Counter(dict(itertools.islice(self.values.items(), _SHRUNK_VALUES)))
 
     def notation(self, among: Iterable[Notation]) -> Notation | None:
         """Returns the notation that the cells speak for. A lone slip does not outvote the rest."""

@@ -43,11 +43,13 @@ class TableFile:
                 self._check_size(name, block)
                 self.profiles[name].add(cells, options.missing)
         self.names = Names(self.profiles or self.source.names)
+        for name in self.profiles.keys() - set(map(self.names.find, expected)):
+            self.profiles[name].shrink()
         self._shown = {
-            notation
+            found.notation(among)
             for found in self.profiles.values()
             if found.filled in (found.numbers, found.dates)
-            for notation in +found.votes
+            for among in (_DECIMAL_MARKS, _DATE_ORDERS)
         }
 
     def require(self, names: Iterable[str]) -> None:

@@ -92,6 +92,6 @@ def uselessness(name: str, kind: Kind, profile: Profile, rows: int) -> str | Non
     if kind == "date" or not unique or profile.fractions:
         return None
     # Prices and timestamps are often unique too: it takes a telling name, or plain counting.
-    counts_rows = profile.low in (0, 1) and profile.high - profile.low + 1 == rows
+    counts_rows = profile.low in (0, 1) and profile.high - profile.low + 1 == rows == profile.filled
     named = _IDENTIFIER_NAME.search(name) or UNNAMED.fullmatch(name) or name.startswith("__index")
     return "identifier" if named or (counts_rows and rows >= _ENOUGH_TO_CALL_UNIQUE) else None
