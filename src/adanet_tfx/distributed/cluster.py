@@ -37,7 +37,7 @@ class Cluster(Workers):
 
     @contextlib.contextmanager
     def in_touch(self, *signals: threading.Event) -> Iterator[None]:
-        leaving = threading.Event()
+        leaving, self._own_failure = threading.Event(), None
         pulse = threading.Thread(target=self._pulse, args=(signals, leaving), daemon=True)
         pulse.start()
         try:

@@ -14,6 +14,7 @@ from adanet_tfx.distributed.replicas import Replicas
 from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.errors import InputError
 from adanet_tfx.subnetwork.base import Subnetwork
+from adanet_tfx.training.session import cores
 from adanet_tfx.training.site import Site, takes_steps
 
 _log = logging.getLogger(__name__)
@@ -21,6 +22,10 @@ _log = logging.getLogger(__name__)
 
 class Devices:
     """What a search trains on. Making one joins the other workers, if TF_CONFIG names any.
+
+    Attributes:
+        lanes: How many candidates can train at once.
+        description: The devices and the strategy, in words.
 
     Raises:
         InputError: If the accelerator that was asked for is absent.
@@ -41,6 +46,8 @@ class Devices:
         if len(set(found := workers.gather((len(_names(kind)), kind)))) > 1:
             raise InputError(f"Every worker needs the same devices; they have {found}.")
 
+        # Replicas train one network at a time, but trees still take a core each.
+        self.lanes = cores() * (1 if self._strategy else workers.count)
         if self._strategy:
             count, how = self._strategy.num_replicas_in_sync, _name(self._strategy)
         else:
@@ -76,11 +83,12 @@ def _strategy(options: Distribution, kind: str, workers: Workers) -> Any:
 
 
 def _kind(options: Distribution) -> str:
-    if options.tpu or isinstance(options.train_distribute, tf.distribute.TPUStrategy):
+    remote = options.tpu not in (None, "", "local")
+    if remote or isinstance(options.train_distribute, tf.distribute.TPUStrategy):
         return "TPU"
     attached = {"TPU": tf.config.list_physical_devices("TPU"), "GPU": _names("GPU"), "CPU": True}
     present = [kind for kind, devices in attached.items() if devices]
-    kind = options.accelerator.upper() if options.accelerator else present[0]
+    kind = "TPU" if options.tpu else (options.accelerator or present[0]).upper()
     if kind not in present:
         raise InputError(
             f"A {kind} was asked for, but TensorFlow finds only {' and '.join(present)} devices "
@@ -90,7 +98,12 @@ def _kind(options: Distribution) -> str:
 
 
 def _names(kind: str) -> list[str]:
-    return [device.name for device in tf.config.list_logical_devices(kind)]
+    """Returns this process's devices. In a cluster, TensorFlow lists the other workers' too."""
+    with tf.device("CPU:0"):
+        own = tf.DeviceSpec.from_string(tf.zeros([]).device)
+    specs = [tf.DeviceSpec.from_string(d.name) for d in tf.config.list_logical_devices(kind)]
+    local = [spec for spec in specs if (spec.job, spec.task) in ((None, None), (own.job, own.task))]
+    return [f"{kind}:{spec.device_index}" for spec in local]
 
 
 def _name(strategy: Any) -> str:

@@ -16,6 +16,19 @@ from adanet_tfx.errors import InputError
 
 def join(options: Distribution) -> Workers:
     """Returns this process's workers, waiting for them the first time."""
+    addresses, index = read_tf_config()
+    if len(addresses) < 2:
+        return ALONE
+    strategy, timeout = options.train_distribute, options.worker_wait_timeout_secs
+    if strategy and not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        raise InputError(f"TF_CONFIG names several workers, which {strategy} cannot train on.")
+    if not strategy and not _strategy.cache_info().currsize:
+        _roll_call(addresses, index, timeout)
+    return Cluster(strategy or _strategy(), index, len(addresses), timeout)
+
+
+def read_tf_config() -> tuple[tuple[str, ...], int]:
+    """Returns the addresses of the workers, the chief's first, and which is this process."""
     try:
         resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
         jobs, role = resolver.cluster_spec().as_dict(), resolver.task_type
@@ -28,16 +41,10 @@ def join(options: Distribution) -> Workers:
         )
     addresses = (*jobs.get("chief", ()), *jobs.get("worker", ()))
     if len(addresses) < 2 or role == "evaluator":
-        return ALONE
+        return (), 0
     if resolver.task_id not in range(len(jobs.get(role, ()))):
         raise InputError(f'The "task" in TF_CONFIG is not one of its "cluster", {jobs}.')
-    index = resolver.task_id + (len(jobs.get("chief", ())) if role == "worker" else 0)
-    strategy, timeout = options.train_distribute, options.worker_wait_timeout_secs
-    if strategy and not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
-        raise InputError(f"TF_CONFIG names several workers, which {strategy} cannot train on.")
-    if not strategy and not _strategy.cache_info().currsize:
-        _roll_call(addresses, index, timeout)
-    return Cluster(strategy or _strategy(), index, len(addresses), timeout)
+    return addresses, resolver.task_id + (len(jobs.get("chief", ())) if role == "worker" else 0)
 
 
 @functools.cache

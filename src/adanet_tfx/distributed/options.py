@@ -1,5 +1,6 @@
 """The Estimator's options for devices and workers."""
 
+import re
 import typing
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -40,7 +41,7 @@ class Distribution:
 
     Attributes:
         accelerator: Fail unless this kind of device is there. By default, the best that is.
-        tpu: A TPU's name or `grpc://` addresses. By default, the one attached to this machine.
+        tpu: A slice's hosts, as `grpc://HOST:PORT,...`. By default, this machine's own TPU.
         train_distribute: A `tf.distribute` strategy to replicate with, in place of the one picked.
         precision: Of the products in training steps; see `training.precision`.
         iterations_per_loop: Steps between two returns to Python. By default, as many as take about
@@ -71,5 +72,8 @@ class Distribution:
         ):
             if not isinstance(value := getattr(self, name), base):
                 raise InputError(f"{name} must be an instance of {base.__name__}; got {value!r}.")
+        # Given a name, TensorFlow would ask the cloud's metadata server where to look it up.
+        if self.tpu and not re.fullmatch(r"local|grpc://[^,]+(,grpc://[^,]+)*", self.tpu):
+            raise InputError(f'tpu is "local" or "grpc://HOST:PORT,...", not "{self.tpu}".')
         if self.tpu and self.accelerator not in (None, "tpu"):
             raise InputError(f'tpu is given, so accelerator cannot be "{self.accelerator}".')

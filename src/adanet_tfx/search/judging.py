@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from adanet_tfx.search.scorer import Scorer
 from adanet_tfx.search.selection import select
 from adanet_tfx.search.settings import Settings
 from adanet_tfx.subnetwork import Builder, Member, Outputs
-from adanet_tfx.training.trainee import Trainee
+from adanet_tfx.training.trainee import Trainee, plain
 
 
 class NoCandidateError(RuntimeError):
@@ -117,8 +116,8 @@ class Judge:
         report = MaterializedReport(
             iteration_number=number,
             name=builder.name,
-            hparams=_plain(builder.hparams),
-            attributes=_plain(subnetwork.describe()),
+            hparams=plain(builder.hparams),
+            attributes=trainee.describe(),
             complexity=float(subnetwork.complexity),
             parameters=subnetwork.parameters,
             steps=standing.steps,
@@ -220,8 +219,3 @@ class Judge:
         return dataclasses.replace(
             report, metrics=metrics, included_in_final_ensemble=included, reason=reason
         )
-
-
-def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns `values` as they will be read back from JSON; NumPy's become Python's."""
-    return dict(json.loads(json.dumps(values, default=lambda value: value.tolist())))

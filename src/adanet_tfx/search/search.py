@@ -23,7 +23,7 @@ from adanet_tfx.search.proposal import Proposal, propose
 from adanet_tfx.search.scorer import Scorer
 from adanet_tfx.search.selection import Evaluator, ReportMaterializer
 from adanet_tfx.search.settings import Settings
-from adanet_tfx.search.state import SavedIteration, SearchState
+from adanet_tfx.search.state import Resources, SavedIteration, SearchState
 from adanet_tfx.search.store import Store
 from adanet_tfx.subnetwork import SearchContext, StopSearch, Subnetwork
 from adanet_tfx.training.data import TrainingData
@@ -89,7 +89,7 @@ class Search:
             try:
                 proposal = propose(self._settings, self._context())
             except StopSearch:
-                store.update(exhausted=True)
+                store.update(exhausted=True, pending=None)
                 return
 
             trainees = self._trainees(proposal)
@@ -113,11 +113,13 @@ class Search:
         return (self._settings.time_budget or math.inf) - (time.monotonic() - self._origin)
 
     def _context(self) -> SearchContext:
-        rows = self._checked_rows if self._settings.subnetwork_generator.cross_validated else None
-        left = self._seconds_left - self._judging_seconds if self._settings.time_budget else None
-        return self._store.context(
-            self._store.state.next_iteration, rows, self._workers.agree(left)
-        )
+        store, settings = self._store, self._settings
+        rows = self._checked_rows if settings.subnetwork_generator.cross_validated else None
+        if store.state.pending is None:
+            left = self._seconds_left - self._judging_seconds if settings.time_budget else None
+            store.update(pending=Resources(rows=rows, seconds_left=left, lanes=self._devices.lanes))
+        assert store.state.pending is not None
+        return store.context(store.state.next_iteration, store.state.pending)
 
     @functools.cached_property
     def _checked_rows(self) -> int:
@@ -217,8 +219,9 @@ class Search:
             penalty=winner.complexity_regularization,
             skill=scorer.skill(scorer.logits(winner), held_out=held_out),
             constant_logits=tuple(scorer.constant_logits().tolist()),
-            rows=context.rows,
-            seconds_left=context.seconds_left,
+            resources=Resources(
+                rows=context.rows, seconds_left=context.seconds_left, lanes=context.lanes
+            ),
         )
         seconds = time.monotonic() - self._origin
         saved = self._store.commit(saved, winner, final=final, seconds=seconds)

@@ -11,13 +11,21 @@ FILE_NAME = "search.json"
 
 
 @dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What a generator was told it had, kept so that it can be told the same again."""
+
+    rows: int | None
+    seconds_left: float | None
+    lanes: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class SavedIteration:
     """An iteration's result.
 
     Attributes:
         folder: Under `model_dir`. It holds the winner's mixture weights and its new members.
         penalty: The winner's complexity regularization.
-        rows, seconds_left: What the generator was told, so that it can be told the same again.
     """
 
     report: IterationReport
@@ -26,8 +34,7 @@ class SavedIteration:
     penalty: float
     skill: Skill
     constant_logits: tuple[float, ...]
-    rows: int | None
-    seconds_left: float | None
+    resources: Resources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +45,7 @@ class SearchState(Record):
         center, spread: Of the labels; see `BuildContext`.
         inherited: Iterations of the search that this one was warm-started from.
         provisional: The winner so far of an iteration that `train` returned in the middle of.
+        pending: Those of an iteration under way, which must propose the same when it is resumed.
         rows_digest: Identifies the training rows, to which out-of-fold logits are tied.
         exhausted: Whether the generator has stopped the search.
     """
@@ -49,6 +57,7 @@ class SearchState(Record):
     inherited: tuple[SavedIteration, ...] = ()
     iterations: tuple[SavedIteration, ...] = ()
     provisional: SavedIteration | None = None
+    pending: Resources | None = None
     rows_digest: str | None = None
     seconds: float = 0.0
     exhausted: bool = False

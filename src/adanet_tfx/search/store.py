@@ -25,7 +25,7 @@ from adanet_tfx.model_card import HeadCard
 from adanet_tfx.reports import MaterializedReport, SearchReport, member_name
 from adanet_tfx.search import building
 from adanet_tfx.search.settings import Settings
-from adanet_tfx.search.state import FILE_NAME, SavedIteration, SearchState
+from adanet_tfx.search.state import FILE_NAME, Resources, SavedIteration, SearchState
 from adanet_tfx.subnetwork import base
 from adanet_tfx.subnetwork.base import Member, Subnetwork
 from adanet_tfx.subnetwork.generator import Builder, SearchContext
@@ -112,7 +112,7 @@ class Store:
             ),
         )
 
-    def context(self, number: int, rows: int | None, seconds_left: float | None) -> SearchContext:
+    def context(self, number: int, resources: Resources) -> SearchContext:
         """Returns what the generator is told at the start of iteration `number`."""
         before = [saved for saved in self.state.history if saved.report.number < number]
         own = number >= self.state.next_iteration - len(self.state.iterations)
@@ -124,8 +124,7 @@ class Store:
             iterations=[saved.report for saved in peers if saved.report.number < number],
             head=self._settings.head,
             encoder=self._settings.encoder,
-            rows=rows,
-            seconds_left=seconds_left,
+            **dataclasses.asdict(resources),
         )
 
     def build(self, builder: Builder, context: SearchContext) -> Subnetwork:
@@ -161,11 +160,13 @@ class Store:
         state = dataclasses.replace(self.state, provisional=saved, seconds=seconds)
         if final:
             iterations = (*state.iterations, saved)
-            state = dataclasses.replace(state, iterations=iterations, provisional=None)
-        self._write(state)
-
+            state = dataclasses.replace(
+                state, iterations=iterations, provisional=None, pending=None
+            )
         summary = json.dumps({"iteration": number, **winner.architecture()}, indent=1)
         files.write_bytes(self.folder / "architecture.json", summary.encode())
+        self._write(state)
+
         named = {iteration.folder for iteration in (*state.history, saved)}
         for entry in (self.folder / "iterations").iterdir():
             if f"iterations/{entry.name}" not in named:
@@ -180,7 +181,7 @@ class Store:
 
     def _member(self, saved: SavedIteration, report: MaterializedReport) -> Member:
         def load() -> Subnetwork:
-            context = self.context(saved.report.number, saved.rows, saved.seconds_left)
+            context = self.context(saved.report.number, saved.resources)
             builder = self._settings.subnetwork_generator.restore_builder(report, context)
             subnetwork = self.build(builder, context)
             subnetwork.restore(str(self.folder / member_path(saved, report.member_name)))

@@ -102,13 +102,13 @@ class MemoryFeed(Feed):
     def __init__(self, context: FeedContext) -> None:
         super().__init__()
         assert context.table and context.batch_size
-        self.table, self._batch_size, self._rng = context.table(), context.batch_size, context.rng
-        self._steps = context.block_steps(self.table.features, self._batch_size)
+        self._table, self._batch_size, self._rng = context.table(), context.batch_size, context.rng
+        self._steps = context.block_steps(self._table.features, self._batch_size)
         self._order = np.zeros(0, int)
 
     def next_block(self) -> Block:
         indices = self._draw(self._steps * self._batch_size)
-        chosen = rows.apply(lambda array: array.take(indices, axis=0), self.table._replace(raw={}))
+        chosen = rows.apply(lambda array: array.take(indices, axis=0), self._table._replace(raw={}))
         return Block(chosen, self._batch_size, self._steps, indices)
 
     def skip(self, batches: int) -> None:
@@ -116,7 +116,7 @@ class MemoryFeed(Feed):
             self._draw(min(self._steps, batches - done) * self._batch_size)
 
     def _draw(self, size: int) -> NDArray[Any]:
-        count = len(self.table.targets)
+        count = len(self._table.targets)
         if (lacking := size - len(self._order)) > 0:
             passes = [self._rng.permutation(count) for _ in range(-(-lacking // count))]
             self._order = np.concatenate([self._order, *passes])
@@ -129,8 +129,14 @@ class OverflowFeed(Feed):
 
     def __init__(self, context: FeedContext, overflow: inputs.Overflow) -> None:
         super().__init__()
-        self._context, self._overflow, self._sample = context, overflow, MemoryFeed(context)
-        self._share = overflow.rows / (overflow.rows + len(self._sample.table.targets))
+        assert context.table and context.batch_size
+        table = context.table()
+        # A block that went through the sample many times over would overfit it.
+        most = -(-len(table.targets) // context.batch_size)
+        steps = min(context.block_steps(table.features, context.batch_size), most)
+        self._context = dataclasses.replace(context, input_fn=overflow.input_fn, steps=steps)
+        self._sample = MemoryFeed(self._context)
+        self._share = overflow.rows / (overflow.rows + len(table.targets))
         self._rows = self._streamed = 0
 
     def next_block(self) -> Block | None:
@@ -148,11 +154,7 @@ class OverflowFeed(Feed):
 
     @functools.cached_property
     def _stream(self) -> Feed:
-        steps = self._context.block_steps(
-            self._sample.table.features, self._context.batch_size or 1
-        )
-        input_fn = self._overflow.input_fn
-        return StreamFeed(dataclasses.replace(self._context, input_fn=input_fn, steps=steps))
+        return StreamFeed(self._context)
 
 
 class StreamFeed(Feed):

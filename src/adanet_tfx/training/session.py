@@ -29,6 +29,10 @@ class _Lane(NamedTuple):
     trainees: list[Trainee]
     train: Callable[[], None]
 
+    @property
+    def seconds_wanted(self) -> float:
+        return max(1e-3, *(t.max_seconds - t.standing.seconds for t in self.trainees))
+
 
 @dataclass(kw_only=True)
 class Session:
@@ -64,10 +68,11 @@ class Session:
         apart = self._lanes([t for t in own if not t.site.replicated])
 
         def start(lanes: Sequence[_Lane], width: int, index: int) -> None:
-            # Lanes that wait for a core are left their share of the time.
-            share = (self.deadline - time.monotonic()) / math.ceil((len(lanes) - index) / width)
-            for trainee in lanes[index].trainees:
-                trainee.allow(share)
+            if math.isfinite(left := max(self.deadline - time.monotonic(), 1e-3)):
+                # If the lanes still to run want more time than there is, all are cut alike.
+                wants = [min(lane.seconds_wanted, left) for lane in lanes[index:]]
+                for trainee in lanes[index].trainees:
+                    trainee.allow(wants[0] * min(1, width * left / sum(wants)))
             lanes[index].train()
 
         with ThreadPoolExecutor(cores()) as pool, self._pausing_on_error():
@@ -90,7 +95,8 @@ class Session:
         for trainee in (trainee for trainee in trainees if trainee.active):
             rng = np.random.default_rng([trainee.seed, trainee.standing.steps])
             if isinstance(trainee.subnetwork, FittedSubnetwork):
-                threads = max(1, cores() // len(trainees))
+                # Sharing a core costs less than leaving one idle as the iteration ends.
+                threads = min(cores(), max(2, cores() // len(trainees)))
                 lanes.append(_Lane([trainee], functools.partial(self._fit, trainee, threads)))
             elif feed := self.data.own_feed(trainee.subnetwork, rng):
                 train = functools.partial(self._descend, [trainee], feed, shared=False)

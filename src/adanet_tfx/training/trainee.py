@@ -1,8 +1,9 @@
 """One candidate on its way from new to trained."""
 
+import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,8 @@ class Standing(Record):
     best_loss: float | None = None
     best_step: int = 0
     slot: int = 0
+    # What it said of itself when fitted, which its saved weights need not hold.
+    attributes: dict[str, Any] | None = None
 
 
 class Trainee:
@@ -136,6 +139,12 @@ class Trainee:
     def fit(self, job: FitJob) -> None:
         assert isinstance(self.subnetwork, FittedSubnetwork)
         self.standing.steps, self.held_out_logits = self.subnetwork.fit(job)
+        self.standing.attributes = plain(self.subnetwork.describe())
+
+    def describe(self) -> dict[str, Any]:
+        standing = self.standing
+        best = {} if standing.best_loss is None else {"best_step": standing.best_step}
+        return (standing.attributes or plain(self.subnetwork.describe())) | best
 
     def end(self, why: str, *, measure: bool = True) -> None:
         if not self.active:
@@ -182,6 +191,11 @@ class Trainee:
         if math.isfinite(loss) and (best is None or loss < best):
             self.standing.best_loss, self.standing.best_step = loss, self.standing.steps
             self._best = [np.array(variable.numpy()) for variable in self.subnetwork.variables]
+
+
+def plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns `values` as they will be read back from JSON; NumPy's become Python's."""
+    return dict(json.loads(json.dumps(values, default=lambda value: value.tolist())))
 
 
 def _numbered(arrays: list[Any]) -> dict[str, Any]:
