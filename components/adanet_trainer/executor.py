@@ -15,6 +15,7 @@ from adanet_tfx import files, reports
 from adanet_tfx.components import user_module
 from adanet_tfx.components.adanet_trainer.run_fn import run_fn
 from adanet_tfx.components.table_example_gen.summary import SUMMARY_FILE, Summary
+from adanet_tfx.distributed.joining import read_tf_config
 from adanet_tfx.errors import InputError
 from adanet_tfx.tables.layout import LAYOUT_PATH, Layout
 
@@ -37,6 +38,8 @@ class Executor(base_executor.BaseExecutor):
         module = fn_args.custom_config["search"]["module"]
         defined = user_module.load(module) if module else {}
         defined.get("run_fn", run_fn)(fn_args)
+        if read_tf_config()[1] > 0:
+            return  # the outputs are the chief's to complete
         if not fileio.exists(fn_args.serving_model_dir):
             raise InputError(f"run_fn in {module} saved no model to fn_args.serving_model_dir.")
         if layout:

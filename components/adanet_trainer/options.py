@@ -10,6 +10,8 @@ from adanet_tfx.tables.layout import Task
 Retraining = Literal["search", "replay", "grow"]
 
 DEFAULT_TIME_BUDGET = 60.0
+# Stands in for `accelerator` in a pod that was given one.
+ACCELERATOR_VARIABLE = "ADANET_ACCELERATOR"
 
 
 class SearchOptions(pydantic.BaseModel):
@@ -21,6 +23,8 @@ class SearchOptions(pydantic.BaseModel):
         retrain: What to do with the search behind the served model, if there is one.
         search_every: Replaying and growing give way to a fresh search after this many models.
         max_values: How many values (rows times columns) to hold in memory.
+        accelerator: Fail unless this kind of device is there. By default, the best that is.
+        placement: Whether several devices or workers share each network, or deal them out.
     """
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True)
@@ -34,6 +38,9 @@ class SearchOptions(pydantic.BaseModel):
     retrain: Retraining = "replay"
     search_every: pydantic.PositiveInt = 30
     max_values: pydantic.PositiveInt = 20_000_000
+    accelerator: Literal["cpu", "gpu", "tpu"] | None = None
+    placement: Literal["replication", "round_robin"] = "replication"
+    precision: Literal["float32", "bfloat16"] = "float32"
 
     @pydantic.model_validator(mode="after")
     def _has_candidates(self) -> "SearchOptions":

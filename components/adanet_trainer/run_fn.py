@@ -6,6 +6,7 @@ import os
 import re
 from typing import Any
 
+import numpy as np
 from tfx.components.trainer.fn_args_utils import FnArgs
 from tfx.dsl.io import fileio
 
@@ -13,10 +14,16 @@ import adanet_tfx as adanet
 from adanet_tfx import files, reports
 from adanet_tfx.components import examples, user_module
 from adanet_tfx.components.adanet_trainer import retraining
-from adanet_tfx.components.adanet_trainer.options import SearchOptions, TrainerOptions
+from adanet_tfx.components.adanet_trainer.options import (
+    ACCELERATOR_VARIABLE,
+    SearchOptions,
+    TrainerOptions,
+)
 from adanet_tfx.components.adanet_trainer.problem import Problem
 from adanet_tfx.components.adanet_trainer.stopping import deferred_signals
 from adanet_tfx.components.adanet_trainer.train_split import SELECTION_SHARE, Sample, TrainSplit
+from adanet_tfx.distributed.devices import Devices
+from adanet_tfx.distributed.options import Distribution, ReplicationStrategy, RoundRobinStrategy
 from adanet_tfx.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -32,6 +39,8 @@ def run_fn(fn_args: FnArgs) -> None:
     """Searches on `fn_args.train_files` and exports the winner. `eval_files` are never opened."""
     options = TrainerOptions.model_validate(fn_args.custom_config or {})
     search = options.search
+    # Before any data is read: workers can join only then, and an absent accelerator fails at once.
+    devices = Devices(Distribution(**_hardware(search)))
     train_files = examples.matching_files(fn_args.train_files)
     problem = Problem.of(fn_args, options, train_files)
     search.require_stable_features(has_transform=problem.transform is not None)
@@ -44,13 +53,18 @@ def run_fn(fn_args: FnArgs) -> None:
     base = None if lineage.mode == "search" else base
     because = f", since {lineage.reason}" if lineage.reason else ""
     log.info("%s on %s train rows%s", _DOING[lineage.mode], f"{split.rows:,}", because)
+    log.info("  using %s", devices.description)
 
     identity = [settings.encode(), hashes.tobytes(), base.report.model_id.encode() if base else b""]
-    model_dir = _model_dir(fn_args, _digest(*identity))
+    model_dir = devices.workers.once(lambda: _model_dir(fn_args, _digest(*identity)))
     generator = _generator(problem, search)
-    input_fn, selection = _divide(
-        split, sample, generator, search, base if lineage.mode == "grow" else None
-    )
+    training, selection = _divide(sample, generator, base if lineage.mode == "grow" else None)
+    overflow, streamed = split.overflow(sample, search.seed)
+    if overflow:
+        log.warning(
+            "Only %s rows fit in search.max_values. Networks stream the rest; trees do without.",
+            f"{len(sample):,}",
+        )
     estimator = adanet.Estimator(
         head=problem.head(),
         subnetwork_generator=generator,
@@ -66,17 +80,21 @@ def run_fn(fn_args: FnArgs) -> None:
         warm_start_from=base.folder if base and lineage.mode == "grow" else None,
         export_subnetwork_logits=True,
         model_dir=model_dir,
+        **_hardware(search),
     )
     with deferred_signals(estimator.request_stop):
-        estimator.train(input_fn, hooks=[_Progress()])
+        estimator.train(training.input_fn(search.seed, overflow), hooks=[_Progress()])
     if not estimator.finished:
         raise RuntimeError("The search was stopped. Run it again to resume it.")
 
-    estimator.save_model(fn_args.serving_model_dir, serving_input=problem.serving_input())
-    if model_dir != fn_args.model_run_dir:
-        files.copy_tree(model_dir, fn_args.model_run_dir)
-    files.write_record(os.path.join(fn_args.model_run_dir, reports.FILE_NAME), estimator.report())
-    retraining.write(fn_args.model_run_dir, lineage, base, hashes)
+    def publish(run_dir: str = fn_args.model_run_dir) -> None:
+        estimator.save_model(fn_args.serving_model_dir, serving_input=problem.serving_input())
+        if model_dir != run_dir:
+            files.copy_tree(model_dir, run_dir)
+        files.write_record(os.path.join(run_dir, reports.FILE_NAME), estimator.report())
+        retraining.write(run_dir, lineage, base, np.append(hashes, streamed))
+
+    devices.workers.once(publish)
 
 
 def _generator(problem: Problem, search: SearchOptions) -> adanet.subnetwork.Generator:
@@ -92,32 +110,35 @@ def _generator(problem: Problem, search: SearchOptions) -> adanet.subnetwork.Gen
 
 
 def _divide(
-    split: TrainSplit,
-    sample: Sample,
-    generator: adanet.subnetwork.Generator,
-    search: SearchOptions,
-    grown: retraining.Base | None,
-) -> tuple[Any, Sample | None]:
-    """Returns the training input, and the rows held out of it to select on."""
+    sample: Sample, generator: adanet.subnetwork.Generator, grown: retraining.Base | None
+) -> tuple[Sample, Sample | None]:
+    """Returns the rows to train on, and those held out of them to select on."""
     if grown:  # a kept member would look too good on rows that it has trained on
         held_out = grown.unseen(sample.hashes()) & sample.one_in(2)
     elif generator.cross_validated:
-        held_out = None
+        return sample, None
     else:
         held_out = sample.one_in(SELECTION_SHARE)
-        if len(sample) < split.rows:
-            return split.stream(sample, search.seed), sample[held_out]
-    if len(sample) < split.rows:
-        log.warning("Only a sample of %s rows fits in search.max_values", f"{len(sample):,}")
-    if held_out is None:
-        return sample.input_fn(search.seed), None
-    return sample[~held_out].input_fn(search.seed), sample[held_out]
+    return sample[~held_out], sample[held_out]
+
+
+def _hardware(search: SearchOptions) -> dict[str, Any]:
+    """Returns the Estimator's options for devices and workers."""
+    accelerator = search.accelerator or os.environ.get(ACCELERATOR_VARIABLE) or None
+    placements = {"replication": ReplicationStrategy, "round_robin": RoundRobinStrategy}
+    return {
+        "accelerator": accelerator,
+        "tpu": os.environ.get("TPU_NAME") if accelerator == "tpu" else None,
+        "experimental_placement_strategy": placements[search.placement](),
+        "precision": search.precision,
+    }
 
 
 def _settings(problem: Problem, options: TrainerOptions) -> str:
     """Digests all that defines a search, apart from its rows."""
     search = options.search.model_dump_json(
-        exclude={"module", "retrain", "search_every"}, exclude_defaults=True
+        exclude={"module", "retrain", "search_every", "accelerator", "placement"},
+        exclude_defaults=True,
     )
     code = user_module.source(options.search.module) if options.search.module else b""
     task = (problem.label.name, problem.task, problem.classes, problem.weight, problem.features)

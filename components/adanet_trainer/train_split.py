@@ -1,5 +1,6 @@
-"""The train split as arrays: all of it, or as large a random sample as memory allows."""
+"""The train split as arrays: all of it, or a random sample and a stream of the rest."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,18 +10,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import tensorflow as tf
 from numpy.typing import NDArray
 
 import adanet_tfx as adanet
 from adanet_tfx.components import examples
 from adanet_tfx.components.adanet_trainer.problem import Problem
-from adanet_tfx.data import inputs, rows
+from adanet_tfx.components.adanet_trainer.shuffle import Shuffle
+from adanet_tfx.data import inputs
 from adanet_tfx.errors import InputError
 
 BATCH_SIZE = 256
 SELECTION_SHARE = 5  # one row in this many
 
+_PILES_IN_MEMORY = 32  # each candidate that streams holds a pile or two
 _POSITION, _KEY = "\0position", "\0key"  # no column of a table has these names
 
 
@@ -54,8 +56,9 @@ class Sample:
                 hashes = pd.util.hash_array(hashes ^ pd.util.hash_array(column))
         return hashes
 
-    def input_fn(self, seed: int) -> inputs.InputFn:
-        return adanet.from_arrays(self.features, self.labels, batch_size=BATCH_SIZE, seed=seed)
+    def input_fn(self, seed: int, overflow: inputs.Overflow | None = None) -> inputs.InputFn:
+        arrays = adanet.from_arrays(self.features, self.labels, batch_size=BATCH_SIZE, seed=seed)
+        return dataclasses.replace(arrays, overflow=overflow)
 
 
 class TrainSplit:
@@ -73,39 +76,42 @@ class TrainSplit:
 
     def sample(self, seed: int) -> Sample:
         """Returns every row in order or, past the limit, a uniform sample of them."""
-        self.rows = 0
         table = _reservoir(self._labelled(), self._limit, seed)
         if table is None:
             raise InputError(f'No row of the train split has a "{self._problem.label.name}".')
+        return self._arrays(table)
+
+    def overflow(self, sample: Sample, seed: int) -> tuple[inputs.Overflow | None, NDArray[Any]]:
+        """Returns a shuffled stream of the rows that `sample` has no room for, and their hashes."""
+        hashes = [np.zeros(0, np.uint64)]
+        if not (left_out := self.rows - len(sample)):
+            return None, hashes[0]
+        sampled = np.zeros(self.rows, bool)
+        sampled[sample.positions] = True
+
+        def batches() -> Iterator[inputs.Batch]:
+            tables = self._labelled()
+            # Large batches make for few and large writes.
+            while some := list(
+                itertools.islice(tables, self._limit // 4 // examples.BATCH_ROWS + 1)
+            ):
+                table = pa.concat_tables(some)
+                if len(table := table.filter(~sampled[table[_POSITION].to_numpy()])):
+                    others = self._arrays(table)
+                    hashes.append(others.hashes())
+                    yield others.features, others.labels
+
+        shuffle = Shuffle(
+            batches(), piles=-(-left_out * _PILES_IN_MEMORY // self._limit), seed=seed
+        )
+        return inputs.Overflow(shuffle, left_out), np.concatenate(hashes)
+
+    def _arrays(self, table: pa.Table) -> Sample:
         features, labels = self._problem.arrays(table)
         return Sample(features=features, labels=labels, positions=table[_POSITION].to_numpy())
 
-    def stream(self, like: Sample, seed: int) -> inputs.InputFn:
-        """Returns endless batches of all rows but the selection rows.
-
-        Each pass over the files draws a new sample and shuffles it, so the order of the files
-        leaves no trace, as it would behind a shuffle buffer.
-        """
-        seeds = itertools.count(seed)
-
-        def draw() -> Iterator[inputs.Batch]:
-            sample = self.sample(drawn := next(seeds))
-            training = np.flatnonzero(~sample.one_in(SELECTION_SHARE))
-            sample = sample[np.random.default_rng(drawn).permutation(training)]
-            yield from rows.pieces((sample.features, sample.labels))
-
-        signature = rows.apply(
-            lambda a: tf.TensorSpec([None, *a.shape[1:]], tf.as_dtype(a.dtype)),
-            (like.features, like.labels),
-        )
-        return lambda: (
-            tf.data.Dataset.from_generator(draw, output_signature=signature)
-            .repeat()
-            .rebatch(BATCH_SIZE, drop_remainder=True)
-        )
-
     def _labelled(self) -> Iterator[pa.Table]:
-        label = self._problem.label.name
+        label, self.rows = self._problem.label.name, 0
         for batch in examples.read_batches(self._files, self._problem.columns):
             table = pa.Table.from_batches([batch])
             table = table.filter(pc.greater(pc.list_value_length(table[label]), 0))

@@ -11,8 +11,9 @@ from adanet_tfx.components import examples
 from adanet_tfx.components.adanet_trainer.options import TrainerOptions
 from adanet_tfx.components.adanet_trainer.problem import Problem
 from adanet_tfx.components.adanet_trainer.run_fn import run_fn
-from adanet_tfx.components.adanet_trainer.train_split import SELECTION_SHARE, TrainSplit
+from adanet_tfx.components.adanet_trainer.train_split import TrainSplit
 from adanet_tfx.reports import SearchReport
+from adanet_tfx.training.data import TrainingData
 from tests.pipelines.customers import QUICK_SEARCH
 
 SCHEMA = """
@@ -99,11 +100,40 @@ def test_rows_past_the_memory_budget_are_sampled_evenly(tmp_path, monkeypatch):
     np.testing.assert_allclose(sample.labels, sample.features["x"] / 7, rtol=1e-6)
     assert np.histogram(sample.features["x"], 4, (0, 4000))[0].min() > 95
 
-    streamed = [batch["x"] for batch, _ in split.stream(sample, seed=0)().take(60)]
-    selection = sample[sample.one_in(SELECTION_SHARE)].features["x"]
-    assert np.ptp(streamed[0]) > 3500
-    assert len(np.unique(streamed)) > 2300
-    assert not np.isin(selection, streamed).any()
+    overflow, hashes = split.overflow(sample, seed=0)
+    passes = overflow.input_fn().rebatch(2500).take(2).as_numpy_iterator()
+    (first, labels), (second, _) = passes
+    np.testing.assert_allclose(labels, first["x"] / 7, rtol=1e-6)
+    assert sorted([*first["x"], *sample.features["x"]]) == [x for x in range(4000) if x % 4]
+    assert sorted(first["x"]) == sorted(second["x"])
+    assert overflow.rows == len(set(hashes) - set(sample.hashes())) == 2500
+    # Neither the files' order nor the last pass's leaves a trace.
+    assert abs(np.corrcoef([first["x"], second["x"], range(2500)]) - np.eye(3)).max() < 0.07
+
+
+def test_the_default_search_streams_what_memory_has_no_room_for(tmp_path, monkeypatch):
+    seen, stage = set(), TrainingData.stage
+
+    def watch(data, block, *rest):
+        seen.update(np.ravel(block.rows.targets))
+        return stage(data, block, *rest)
+
+    monkeypatch.setattr(TrainingData, "stage", watch)
+    search = {"max_values": 900, "trees": False, "max_iterations": 1, "max_iteration_steps": 300}
+    run_fn(arguments(tmp_path, range(1500), label=float, search=search))
+    assert report(tmp_path).skill.rows == 300
+    assert len(seen) == 1500
+
+
+@pytest.mark.parametrize("given_by", ["options", "pod"])
+def test_an_absent_accelerator_is_an_error(tmp_path, monkeypatch, given_by):
+    if tf.config.list_physical_devices("GPU"):
+        pytest.skip("This machine has a GPU.")
+    if given_by == "pod":
+        monkeypatch.setenv("ADANET_ACCELERATOR", "gpu")
+    search = QUICK_SEARCH | ({"accelerator": "gpu"} if given_by == "options" else {})
+    with pytest.raises(adanet.InputError, match="A GPU was asked for"):
+        run_fn(arguments(tmp_path, range(10), search=search))
 
 
 def test_a_users_generator_trains_on_a_stream_with_an_inferred_task(tmp_path):
