@@ -6,16 +6,19 @@ from typing import ClassVar
 
 import pydantic
 
+from adanet_tfx.components.adanet_trainer.options import ACCELERATOR_VARIABLE
 from adanet_tfx.errors import did_you_mean
 
 _GKE = "cloud.google.com/gke-"
 
-# The topologies that one machine holds. A larger slice spans several, and so several pods.
-_SINGLE_HOST_TOPOLOGIES = {
-    "tpu-v4-podslice": ("2x2x1",),
-    "tpu-v5p-slice": ("2x2x1",),
-    "tpu-v5-lite-podslice": ("1x1", "2x2", "2x4"),
-    "tpu-v6e-slice": ("1x1", "2x2", "2x4"),
+# The topologies that one machine holds, and those that span machines of four chips each.
+_FLAT = (("1x1", "2x2", "2x4"), ("4x4", "4x8", "8x8", "8x16", "16x16"))
+_CUBIC = (("2x2x1",), ("2x2x2", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x8x8", "8x8x8"))
+_TOPOLOGIES = {
+    "tpu-v4-podslice": _CUBIC,
+    "tpu-v5p-slice": _CUBIC,
+    "tpu-v5-lite-podslice": _FLAT,
+    "tpu-v6e-slice": _FLAT,
 }
 
 
@@ -23,6 +26,7 @@ class Gpu(pydantic.BaseModel, extra="forbid", frozen=True):
     """NVIDIA GPUs. Without `type`, any GPU node will do, on GKE or elsewhere."""
 
     RESOURCE: ClassVar[str] = "nvidia.com/gpu"
+    environment: ClassVar[dict[str, str]] = {ACCELERATOR_VARIABLE: "gpu"}
 
     type: str | None = None
     count: int = pydantic.Field(default=1, ge=1, le=16)
@@ -42,31 +46,39 @@ class Gpu(pydantic.BaseModel, extra="forbid", frozen=True):
 
 
 class Tpu(pydantic.BaseModel, extra="forbid", frozen=True):
-    """A TPU slice on one host."""
+    """A TPU slice, on one host or several."""
 
     RESOURCE: ClassVar[str] = "google.com/tpu"
+    environment: ClassVar[dict[str, str]] = {ACCELERATOR_VARIABLE: "tpu"}
 
     type: str
     topology: str
 
     @pydantic.model_validator(mode="after")
-    def _fits_one_host(self) -> "Tpu":
-        if self.type not in _SINGLE_HOST_TOPOLOGIES:
+    def _exists(self) -> "Tpu":
+        if self.type not in _TOPOLOGIES:
             raise ValueError(
-                f'"{self.type}" is not one of {", ".join(_SINGLE_HOST_TOPOLOGIES)}.'
-                + did_you_mean(self.type, _SINGLE_HOST_TOPOLOGIES)
+                f'"{self.type}" is not one of {", ".join(_TOPOLOGIES)}.'
+                + did_you_mean(self.type, _TOPOLOGIES)
             )
-        fitting = _SINGLE_HOST_TOPOLOGIES[self.type]
-        if self.topology not in fitting:
+        small, large = _TOPOLOGIES[self.type]
+        if self.topology not in small + large:
             raise ValueError(
-                f'topology "{self.topology}" does not fit one {self.type} host, and multi-host '
-                f"slices are not supported. Use {' or '.join(fitting)}."
+                f'{self.type} has no topology "{self.topology}". Use {", ".join(small + large)}.'
             )
         return self
 
     @property
     def count(self) -> int:
-        """The host's chips. GKE rejects a pod that asks for only some of them."""
+        """A host's chips. GKE rejects a pod that asks for only some of them."""
+        return self._chips if self.topology in _TOPOLOGIES[self.type][0] else 4
+
+    @property
+    def hosts(self) -> int:
+        return self._chips // self.count
+
+    @property
+    def _chips(self) -> int:
         return math.prod(map(int, self.topology.split("x")))
 
     @property

@@ -103,6 +103,14 @@ class Step(_Section):
         why = "KFP gives all pods of a run one service account. Set kubeflow.service_account"
         return _refuse_key(section, "service_account", why)
 
+    @property
+    def pod_tolerations(self) -> list[dict[str, str]]:
+        return [
+            {"operator": "Exists" if toleration.value is None else "Equal"}
+            | toleration.model_dump(exclude_none=True)
+            for toleration in dict.fromkeys(self.tolerations)
+        ]
+
     def overlaid(self, other: "Step") -> "Step":
         """Returns these settings with `other`'s on top. Selectors and tolerations add up."""
         return Step(
@@ -119,18 +127,19 @@ class Step(_Section):
 class Trainer(Step):
     gpu: Gpu | None = None
     tpu: Tpu | None = None
-    workers: int = Field(default=1, ge=1)
+    workers: int = Field(default=1, ge=1, le=256)
 
     @pydantic.model_validator(mode="after")
-    def _is_one_pod(self) -> "Trainer":
+    def _is_one_kind(self) -> "Trainer":
         if self.gpu and self.tpu:
             raise ValueError("choose gpu or tpu: no node has both")
-        if self.workers > 1:
-            raise ValueError(
-                "the Trainer runs in one pod, and several workers are not supported. "
-                "Remove `workers`, or ask for more GPUs on one node with gpu.count"
-            )
+        if self.tpu and self.workers > 1:
+            raise ValueError("a TPU's topology decides how many hosts there are. Remove `workers`")
         return self
+
+    @property
+    def pods(self) -> int:
+        return self.tpu.hosts if self.tpu else self.workers
 
 
 class Schedule(_Section):

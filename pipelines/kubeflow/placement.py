@@ -9,6 +9,7 @@ from ml_metadata.proto import metadata_store_pb2
 from tfx.proto.orchestration import pipeline_pb2
 
 from adanet_tfx.errors import InputError, did_you_mean
+from adanet_tfx.pipelines.kubeflow import job_spec
 from adanet_tfx.pipelines.kubeflow.accelerators import Gpu, Tpu
 from adanet_tfx.pipelines.kubeflow.config import KubeflowConfig, Step, Toleration, Trainer
 
@@ -18,8 +19,11 @@ _TRAINER_DEFAULTS = Step(retries=2)
 
 @dataclasses.dataclass(frozen=True)
 class Placement:
+    """With a `job`, the step's own pod only starts that, and waits for it."""
+
     step: Step
     accelerator: Gpu | Tpu | None = None
+    job: job_spec.Manifest | None = None
 
     def apply(self, task: dsl.PipelineTask) -> None:
         """Sets what every supported release of the SDK can express."""
@@ -33,6 +37,8 @@ class Placement:
         if self.accelerator:
             task.set_accelerator_type(self.accelerator.RESOURCE)
             task.set_accelerator_limit(self.accelerator.count)
+            for name, value in self.accelerator.environment.items():
+                task.set_env_variable(name, value)
         for key, value in sorted(step.node_selector.items()):
             kubernetes.add_node_selector(task, key, value)
 
@@ -50,11 +56,7 @@ class Placement:
                 "resourceCount": str(self.accelerator.count),
             }
         if step.tolerations:
-            pod["tolerations"] = [
-                {"operator": "Exists" if toleration.value is None else "Equal"}
-                | toleration.model_dump(exclude_none=True)
-                for toleration in dict.fromkeys(step.tolerations)
-            ]
+            pod["tolerations"] = step.pod_tolerations
         if step.annotations:
             pod["podMetadata"] = {"annotations": dict(step.annotations)}
 
@@ -82,7 +84,12 @@ def place(
         own = config.steps.get(name, Step())
         if name in trainers:
             step = _TRAINER_DEFAULTS.overlaid(base).overlaid(_pool_of(accelerator))
-            placements[name] = Placement(step.overlaid(config.trainer).overlaid(own), accelerator)
+            step = step.overlaid(config.trainer).overlaid(own)
+            placements[name] = Placement(step, accelerator)
+            if config.trainer.pods > 1:
+                job = job_spec.template(step, accelerator, config.trainer.pods, config)
+                launcher = base.overlaid(Step(image=step.image, retries=step.retries))
+                placements[name] = Placement(launcher, job=job)
         else:
             placements[name] = Placement(base.overlaid(own))
     return placements

@@ -15,9 +15,18 @@ from tfx.orchestration.portable.mlmd import execution_lib
 from tfx.proto.orchestration import pipeline_pb2
 
 from adanet_tfx.errors import InputError
-from adanet_tfx.pipelines.kubeflow import display, metadata_store, node_payload, parameters
+from adanet_tfx.pipelines.kubeflow import (
+    display,
+    job_spec,
+    metadata_store,
+    node_payload,
+    parameters,
+)
 
 _log = logging.getLogger("adanet_tfx.pipelines.kubeflow.pod")  # __name__ is "__main__" here
+
+# TFX warns of these for every input of a healthy node.
+_CHATTER = ("ArtifactQuery.property_predicate", "Could not find matching artifact class")
 
 
 def main() -> int:
@@ -25,6 +34,7 @@ def main() -> int:
     del sys.argv[1:]  # TFX hands them to executors, and Beam reads them as its own
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.getLogger("adanet_tfx").setLevel(logging.INFO)
+    logging.getLogger("absl").addFilter(lambda record: not str(record.msg).startswith(_CHATTER))
 
     pipeline = node_payload.decode(args.node)
     try:
@@ -35,7 +45,7 @@ def main() -> int:
         connection = metadata_store.connect(
             host=args.mysql_host, port=args.mysql_port, database=args.mysql_database
         )
-        outputs = _launch(pipeline, connection)
+        outputs = _launch(pipeline, connection, _operators(args.job))
     except InputError as error:
         _log.error("%s", error)
         return 2
@@ -53,7 +63,17 @@ def main() -> int:
     return 3 if fails else 0
 
 
-def _launch(pipeline: pipeline_pb2.Pipeline, connection: metadata.Metadata) -> Any:
+def _operators(job: str | None) -> dict[Any, Any]:
+    if job is None:
+        return {}
+    from adanet_tfx.pipelines.kubeflow import job_operator  # few pods need Kubernetes' client
+
+    return job_operator.operators(job_spec.decode(job))
+
+
+def _launch(
+    pipeline: pipeline_pb2.Pipeline, connection: metadata.Metadata, operators: dict[Any, Any]
+) -> Any:
     """Returns the node's published artifacts by output name, or None if it is skipped."""
     node = pipeline.nodes[0].pipeline_node
     deployment = runner_utils.extract_local_deployment_config(pipeline)
@@ -66,6 +86,7 @@ def _launch(pipeline: pipeline_pb2.Pipeline, connection: metadata.Metadata) -> A
         pipeline_runtime_spec=pipeline.runtime_spec,
         executor_spec=runner_utils.extract_executor_spec(deployment, node.node_info.id),
         custom_driver_spec=runner_utils.extract_custom_driver_spec(deployment, node.node_info.id),
+        custom_executor_operators=operators,
     ).launch()
     if launched.execution_id is None:
         return None
@@ -107,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--mysql-host", required=True)
     parser.add_argument("--mysql-port", required=True, type=int)
     parser.add_argument("--mysql-database", required=True)
+    parser.add_argument("--job", help="run the executor in this Kubernetes Job")
     parser.add_argument("--display", metavar="MODULE:FUNCTION")
     parser.add_argument("--executor-input", metavar="JSON")
     parser.add_argument("--page", metavar="FILE")

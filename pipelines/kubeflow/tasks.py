@@ -7,7 +7,13 @@ from typing import Any
 from kfp import dsl, kubernetes
 from tfx.proto.orchestration import pipeline_pb2
 
-from adanet_tfx.pipelines.kubeflow import display, metadata_store, node_payload, parameters
+from adanet_tfx.pipelines.kubeflow import (
+    display,
+    job_spec,
+    metadata_store,
+    node_payload,
+    parameters,
+)
 from adanet_tfx.pipelines.kubeflow.config import KubeflowConfig
 from adanet_tfx.pipelines.kubeflow.names import kfp_name
 from adanet_tfx.pipelines.kubeflow.placement import Placement
@@ -34,8 +40,9 @@ def build_graph(
             inputs = {p.input_name: channels[p.input_name] for p in parameters.used_by([node])}
             # The backend resolves this placeholder as a whole input only, not in an argument.
             inputs[_RUN_ID] = dsl.PIPELINE_JOB_ID_PLACEHOLDER
-            image = placements[name].step.image
-            task = _component(pipeline, node, config, image, displays.get(name))(**inputs)
+            task = _component(pipeline, node, config, placements[name], displays.get(name))(
+                **inputs
+            )
             task.set_display_name(name).after(*(tasks[up] for up in node.upstream_nodes))
             task.set_caching_options(False)  # KFP sees no inputs change; TFX's own cache decides
             _share_state(task, config)
@@ -52,7 +59,7 @@ def _component(
     pipeline: pipeline_pb2.Pipeline,
     node: pipeline_pb2.PipelineNode,
     config: KubeflowConfig,
-    image: str | None,
+    placement: Placement,
     display_function: str | None,
 ) -> Any:
     used = parameters.used_by([node])
@@ -68,8 +75,10 @@ def _component(
             args += ["--display", display_function, "--page", given[display.PAGE_OUTPUT].path]
             args += ["--executor-input", dsl.PIPELINE_TASK_EXECUTOR_INPUT_PLACEHOLDER]
             args += [f"--fail-on={status}" for status in sorted(config.fail_on)]
+        if placement.job:
+            args += ["--job", job_spec.encode(placement.job)]
         args += ["--node", node_payload.encode(pipeline, node)]
-        return dsl.ContainerSpec(image=image, command=_COMMAND, args=args)
+        return dsl.ContainerSpec(image=placement.step.image, command=_COMMAND, args=args)
 
     arguments = [_argument(_RUN_ID, str), *(_argument(p.input_name, p.type) for p in used)]
     if display_function:

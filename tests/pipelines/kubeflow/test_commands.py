@@ -16,7 +16,10 @@ def test_compiling_gives_the_same_bytes_in_another_process(write_config, tmp_pat
     assert cli.main([*arguments, str(tmp_path / "here.yaml")]) == 0
     program = os.path.join(os.path.dirname(sys.executable), "adanet-tfx")
     env = os.environ | {"PYTHONHASHSEED": "1"}
-    subprocess.run([program, *arguments, "new/there.yaml"], cwd=tmp_path, env=env, check=True)
+    del env["TF_CPP_MIN_LOG_LEVEL"]
+    command = [program, *arguments, "new/there.yaml"]
+    said = subprocess.check_output(command, cwd=tmp_path, env=env, stderr=subprocess.STDOUT)
+    assert said == b"Wrote new/there.yaml\n"
     package = (tmp_path / "here.yaml").read_text()
     assert package == (tmp_path / "new/there.yaml").read_text()
     assert tasks_of(package)["Pusher"].defaults == {"data": "/data/churn", "time_budget": 60.0}
@@ -28,7 +31,7 @@ def test_compiling_gives_the_same_bytes_in_another_process(write_config, tmp_pat
         ({"kubeflow": None}, {}, "no kubeflow: section"),
         ({"root": "/tmp/churn"}, {}, "would be lost between pods"),
         ({}, {"metadata": {"mysql": {"password": "hunter2"}}}, "Kubernetes Secret"),
-        ({}, {"trainer": {"tpu": {"type": "tpu-v6e-slice", "topology": "4x4"}}}, "multi-host"),
+        ({}, {"trainer": {"tpu": {"type": "tpu-v6e-slice", "topology": "3x3"}}}, "no topology"),
     ],
 )
 def test_compile_refuses_and_writes_nothing(write_config, tmp_path, capsys, top, kubeflow, message):

@@ -19,13 +19,13 @@ TPU = {"type": "tpu-v6e-slice", "topology": "2x2"}
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"trainer": {"tpu": TPU | {"topology": "4x4"}}}, "multi-host .* Use 1x1 or 2x2 or 2x4"),
-        ({"trainer": {"tpu": TPU | {"topology": "2x2x1"}}}, "does not fit one tpu-v6e-slice"),
+        ({"trainer": {"tpu": TPU | {"topology": "3x3"}}}, "Use 1x1, 2x2, 2x4, 4x4"),
+        ({"trainer": {"tpu": TPU | {"topology": "2x2x1"}}}, "tpu-v6e-slice has no topology"),
         ({"trainer": {"tpu": TPU | {"type": "v6e-slice"}}}, 'Did you mean "tpu-v6e-slice"'),
         ({"trainer": {"gpu": {"type": "NVIDIA_TESLA_T4"}}}, "nvidia-tesla-t4"),
         ({"trainer": {"gpu": {"count": 0}}}, "gpu.count"),
         ({"trainer": {"gpu": {}, "tpu": TPU}}, "choose gpu or tpu"),
-        ({"trainer": {"workers": 2}}, "several workers are not supported"),
+        ({"trainer": {"workers": 2, "tpu": TPU}}, "Remove `workers`"),
         ({"trainer": {"service_account": "a"}}, "Set kubeflow.service_account"),
         ({"defaults": {"gpu": {}}}, "defaults.gpu"),
         ({"defaults": {"memory": 4}}, "defaults.memory"),
@@ -53,6 +53,7 @@ def test_a_password_is_refused_without_being_repeated():
         ("tpu-v6e-slice", "1x1", 1),
         ("tpu-v5-lite-podslice", "2x4", 8),
         ("tpu-v5p-slice", "2x2x1", 4),
+        ("tpu-v6e-slice", "4x4", 4),
     ],
 )
 def test_a_tpu_pod_takes_all_the_chips_of_its_host(kind, topology, chips):

@@ -70,7 +70,8 @@ def control_plane(folder):
         ],
         "users": [{"name": "u", "user": {"token": "admin"}}],
     }
-    (folder / "kubeconfig").write_text(yaml.safe_dump(kubeconfig))
+    api.kubeconfig = folder / "kubeconfig"
+    api.kubeconfig.write_text(yaml.safe_dump(kubeconfig))
     etcd = [
         *(f"--listen-client-urls={store}", f"--advertise-client-urls={store}"),
         *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
