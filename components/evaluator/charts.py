@@ -63,21 +63,23 @@ def search(report: SearchReport) -> Figure:
             for offset, s in zip(offsets, tried, strict=True)
         ]
     x, losses, kept = np.array(points, float).reshape(-1, 3).T
-    # One hopeless candidate must not flatten the rest.
-    ceiling = max(report.skill.constant_loss, report.skill.loss)
+    best = np.array([(i.number, i.best.metrics.get("loss", np.nan)) for i in report.iterations])
+    # A few hopeless candidates must not flatten the rest.
+    finite = [loss for loss in (*losses, *best[:, 1], report.skill.loss) if np.isfinite(loss)]
+    ceiling = max(min(finite) + 5 * (np.median(finite) - min(finite)), *best[:, 1])
     above, kept = ~(losses <= ceiling), kept.astype(bool)
     losses = np.where(above, ceiling, losses)
     for chosen, label, marker, color in (
         (kept & ~above, "candidate, kept", "o", _BLUE),
-        (~kept & ~above, "candidate, left out", ".", _GREY),
-        (above, "worse than a constant, or diverged", "^", _GREY),
+        (~kept & ~above, "left out", "o", _GREY),
+        (kept & above, "kept, off the scale", "^", _BLUE),
+        (~kept & above, "off the scale, or diverged", "^", _GREY),
     ):
         if chosen.any():
             axes.plot(x[chosen], losses[chosen], marker, color=color, label=label)
-    best = [(i.number, i.best.metrics.get("loss", np.nan)) for i in report.iterations]
-    axes.plot(*zip(*best, strict=True), "s-", color=_ORANGE, markersize=4, label="ensemble")
+    axes.plot(*best.T, "s-", color=_ORANGE, markersize=4, label="ensemble")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, borderaxespad=0)
     return figure
 
 

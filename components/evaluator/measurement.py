@@ -67,6 +67,7 @@ def measure(plan: Plan, pipeline: beam.Pipeline, *, scratch: str) -> Tally:
             | "Merge" >> beam.CombineGlobally(_Merge())
             | "Write" >> beam.Map(_write, path=scratch)
         )
+    shared.Shared().acquire(Models)  # Frees the models: Beam keeps its newest shared object alive.
     result: Tally = pickle.loads(files.read_bytes(scratch))
     tf.io.gfile.remove(scratch)
     return result
