@@ -168,8 +168,8 @@ class Estimator(StockInterface):
 
     def _run(self, search: Search, limit: float, listeners: Listeners) -> None:
         """Runs the search, halting at each multiple of `save_checkpoints_steps` to make a model."""
-        every, halt = self.settings.save_checkpoints_steps, self.global_step
-        listeners.begin(halt)
+        every, halt = self.settings.save_checkpoints_steps, 0.0
+        listeners.begin(self.global_step)
         while halt <= self.global_step < limit and not self.finished:
             halt = min(limit, (self.global_step // every + 1) * every if every else limit)
             search.run(halt)

@@ -133,7 +133,7 @@ class ComplexityRegularizedEnsembler(Ensembler):
 
     def _penalties(self, mixture: Mixture) -> Array:
         complexities = np.array([member.report.complexity for member in mixture.members])
-        penalties = self.adanet_lambda * complexities + self.adanet_beta
+        penalties: Array = self.adanet_lambda * complexities + self.adanet_beta
         if not self.relative:
             return penalties
         return penalties * min(

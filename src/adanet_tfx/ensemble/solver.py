@@ -1,5 +1,6 @@
 """Solves for mixture weights: a smooth convex loss with a weighted L1 penalty."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,8 @@ def solve(problem: Problem) -> tuple[list[Array], Array]:
     """Returns the weights and the bias.
 
     With w = p − n and p, n ≥ 0 the penalty is linear, so L-BFGS-B applies, and it leaves the
-    weights that do not pay at their bound: exactly zero.
+    weights that do not pay at their bound: exactly zero. Where there is no minimum, because
+    unpenalised members separate the classes, those members are given a penalty of 1 / rows.
     """
     design = _Design(problem)
     loss_and_slope = functools.partial(
@@ -79,6 +81,11 @@ def solve(problem: Problem) -> tuple[list[Array], Array]:
         bounds=[*bounds, *[(None, None) if problem.use_bias else (0, 0)] * len(bias)],
         options={"maxiter": 2000, "maxcor": 30, "ftol": 1e-11, "gtol": 1e-6},
     )
+    # Under this loss every row is classed right, so free weights would grow without end.
+    separated = result.fun * unit < np.log(2) / problem.targets.size
+    if separated and problem.head.task != "regression" and not all(problem.penalties):
+        floored = [penalty or 1 / len(problem.targets) for penalty in problem.penalties]
+        return solve(dataclasses.replace(problem, penalties=floored))
     weights, bias = unpack(result.x)
     return design.split(weights), bias - design.offset(weights)
 

@@ -5,10 +5,17 @@ traces of every layer.
 """
 
 import abc
+import contextlib
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+# Making a Keras 2 layer in a TF1 graph, as a canned Estimator does, gives its class other bases for
+# the whole process, until one is made outside such a graph. Whoever runs Keras 2 code holds this.
+LAYER_CLASSES = threading.RLock()
 
 
 class KerasCopy(abc.ABC):
@@ -70,18 +77,28 @@ class _Clone(KerasCopy):
     """Keras 2. A subclass whose arguments are not plain values needs a `get_config`."""
 
     def __init__(self, original: Any, sample: Any) -> None:
-        self.model = tf.keras.models.clone_model(original)
-        self.model(sample, training=False)
-        if original.built and original.weights:
-            self.model.set_weights(original.get_weights())
+        with LAYER_CLASSES:
+            self.model = tf.keras.models.clone_model(original)
+            self.model(sample, training=False)
+            if original.built and original.weights:
+                self.model.set_weights(original.get_weights())
         self.trainable = list(self.model.trainable_weights)
         # A lookup layer lists its table among its weights.
         self.others = [v for v in self.model.non_trainable_weights if isinstance(v, tf.Variable)]
 
     def train(self, x: Any) -> tuple[Any, list[tf.Tensor]]:
-        return self.model(x, training=True), self.model.losses
+        with self._as_tf2():
+            return self.model(x, training=True), self.model.losses
 
     def infer(self, x: Any, *, dropout: bool) -> Any:
-        if dropout:  # only a frozen member is asked for this
-            self.model.trainable = False  # which keeps its batch statistics as they are
-        return self.model(x, training=dropout)
+        with self._as_tf2():
+            if dropout:  # only a frozen member is asked for this
+                self.model.trainable = False  # which keeps its batch statistics as they are
+            return self.model(x, training=dropout)
+
+    @contextlib.contextmanager
+    def _as_tf2(self) -> Iterator[None]:
+        with LAYER_CLASSES:
+            for kind in {type(layer) for layer in (self.model, *self.model.submodules)}:
+                kind.__new__(kind)
+            yield

@@ -126,7 +126,7 @@ class Settings(Distribution):
             raise InputError(f"With ensemblers given, set {sorted(shortcuts)} on them instead.")
         defaults = generator.defaults()
         ensemblers = defaults.ensemblers or [ComplexityRegularizedEnsembler()]
-        preferred = {
+        preferred: dict[str, Any] = {
             "encoder": defaults.encoder or Encoder(),
             "ensemblers": [dataclasses.replace(e, **shortcuts) for e in ensemblers]  # type: ignore[type-var]
             if shortcuts

@@ -3,6 +3,7 @@
 import abc
 import functools
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -94,10 +95,14 @@ class Training:
     jit_compile: bool | None = None
 
 
+def _unwrap(variable: Any) -> Any:
+    return variable if isinstance(variable, tf.Variable) else getattr(variable, "value", None)
+
+
 class Subnetwork(tf.Module, abc.ABC):
     """A model that the engine trains by gradient steps. Only `__call__` is required.
 
-    Variables are made in `__init__`, or at the latest in the first call.
+    Variables are made in `__init__`, or at the latest in the first call. Keras layers will do.
 
     Args:
         complexity: r(h) in the AdaNet objective.
@@ -137,6 +142,22 @@ class Subnetwork(tf.Module, abc.ABC):
         ensembles = [e for e in (self.corrects, self.training.teacher) if e is not None]
         taught = [(member, e.reads_layers) for e in ensembles for member in e.members]
         return taught + [(member, True) for member in self.reads]
+
+    @property
+    def variables(self) -> tuple[tf.Variable, ...]:
+        # A Keras 3 layer is no tf.Module, and wraps each variable in one of its own.
+        wrapped = (v for layer in self._keras_layers() for v in layer.variables)
+        found = (*super().variables, *map(_unwrap, wrapped))
+        return tuple({id(v): v for v in found if isinstance(v, tf.Variable)}.values())
+
+    @property
+    def trainable_variables(self) -> tuple[tf.Variable, ...]:
+        layers = self._keras_layers()
+        frozen = {id(_unwrap(v)) for layer in layers for v in layer.non_trainable_variables}
+        return tuple(v for v in self.variables if v.trainable and id(v) not in frozen)
+
+    def _keras_layers(self) -> list[Any]:
+        return list(self._flatten(predicate=lambda part: hasattr(type(part), "count_params")))
 
     @property
     def parameters(self) -> int:
@@ -224,9 +245,9 @@ def run_members(
     for member in with_dependencies(members):
         subnetwork = member.subnetwork
         frozen = {read.name: outputs[read.name] for read in subnetwork.reads}
-        outputs[member.name] = subnetwork(
-            Inputs(raw if subnetwork.reads_raw else features, frozen, seed)
-        )
+        with tf.name_scope(re.sub(r"[^A-Za-z0-9]", "_", member.name)):  # a box in TensorBoard
+            inputs = Inputs(raw if subnetwork.reads_raw else features, frozen, seed)
+            outputs[member.name] = subnetwork(inputs)
     return outputs
 
 

@@ -11,6 +11,7 @@ from etils import epath
 from adanet_tfx import export, files
 from adanet_tfx.data.inputs import ArrayInput
 from adanet_tfx.interop.candidates import AutoEnsembleSubestimator, Reader
+from adanet_tfx.interop.keras_copies import LAYER_CLASSES
 from adanet_tfx.interop.tf_estimator import api
 from adanet_tfx.interop.tf_estimator.graphs import SIGNATURE, LoadedGraph
 from adanet_tfx.subnetwork import BuildContext, Fit, FitJob, FittedSubnetwork, Inputs, Outputs
@@ -99,11 +100,14 @@ class EstimatorSubnetwork(FittedSubnetwork):
         )
 
     def _model_fn(self, features: Any, labels: Any, mode: str, config: Any) -> Any:
-        original, predict = self._candidate.estimator, tf.estimator.ModeKeys.PREDICT
-        if mode != predict and not self._candidate.prediction_only:
-            spec = original.model_fn(features, labels, mode, config)
+        predict = tf.estimator.ModeKeys.PREDICT
+        own_mode = predict if self._candidate.prediction_only else mode
+        with LAYER_CLASSES:
+            spec = self._candidate.estimator.model_fn(
+                features, None if own_mode == predict else labels, own_mode, config
+            )
+        if own_mode != predict:
             return spec._replace(training_hooks=(*spec.training_hooks, *self._summary_hooks(spec)))
-        spec = original.model_fn(features, None, predict, config)
         if mode != predict:
             idle = tf.compat.v1.train.get_global_step().assign_add(1)
             return tf.estimator.EstimatorSpec(
