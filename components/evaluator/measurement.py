@@ -1,6 +1,7 @@
 """One Beam pass over the eval split, which measures every predictor on every slice."""
 
 import functools
+import itertools
 import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,9 @@ from adanet_tfx.features import Feature, dense_arrays
 from adanet_tfx.metrics import Array
 from adanet_tfx.model_card import HeadCard, ModelCard
 from adanet_tfx.saved_model import Arrays, ExportedModel
+
+PART_BYTES = 32 * 2**20
+_MAX_PARTS = 8
 
 # AUC's bins span logits of ±74, and are narrowest where most logits lie.
 _FINE = np.sinh(np.linspace(-5, 5, 2**15 + 1))
@@ -62,8 +66,8 @@ def measure(plan: Plan, pipeline: beam.Pipeline, *, scratch: str) -> Tally:
     with pipeline:
         _ = (
             pipeline
-            | "ListFiles" >> beam.Create(list(enumerate(plan.recent_files + plan.older_files)))
-            | "Measure" >> beam.FlatMap(_measure_file, plan=plan)
+            | "ListParts" >> beam.Create(list(_parts(plan.recent_files + plan.older_files)))
+            | "Measure" >> beam.FlatMap(_measure_part, plan=plan)
             | "Merge" >> beam.CombineGlobally(_Merge())
             | "Write" >> beam.Map(_write, path=scratch)
         )
@@ -73,11 +77,19 @@ def measure(plan: Plan, pipeline: beam.Pipeline, *, scratch: str) -> Tally:
     return result
 
 
-def _measure_file(file: tuple[int, str], plan: Plan) -> Iterator[Tally]:
-    (number, path), models = file, plan.models.load()
-    for position, batch in enumerate(examples.read_batches([path], plan.columns)):
-        columns = dense_arrays(batch, plan.columns)
-        buckets = assign_buckets(batch.num_rows, seed=(number, position))
+def _parts(paths: Iterable[str]) -> Iterator[tuple[int, str, int, int]]:
+    """Gzip cannot be cut, so each part of a big file reads it all and measures every nth batch."""
+    for number, path in enumerate(paths):
+        stride = min(1 + tf.io.gfile.stat(path).length // PART_BYTES, _MAX_PARTS)
+        yield from ((number, path, first, stride) for first in range(stride))
+
+
+def _measure_part(part: tuple[int, str, int, int], plan: Plan) -> Iterator[Tally]:
+    (number, path, first, stride), models = part, plan.models.load()
+    batches = enumerate(examples.read_serialized([path]))
+    for position, records in itertools.islice(batches, first, None, stride):
+        columns = dense_arrays(examples.decode(records, plan.columns), plan.columns)
+        buckets = assign_buckets(len(records), seed=(number, position))
         recent = number < len(plan.recent_files)
         yield measure_batch(models, columns, buckets, plan.slicers, recent=recent)
 

@@ -9,6 +9,8 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as sk
 
+from adanet_tfx.components import examples
+from adanet_tfx.components.evaluator import measurement
 from adanet_tfx.components.evaluator.measurement import measure_batch
 from adanet_tfx.components.evaluator.slicing import Slicer
 from adanet_tfx.components.evaluator.tally import MODEL, Tally
@@ -195,3 +197,13 @@ def test_worker_processes_reach_the_same_figures(outcome, tmp_path):
         beam_args=["--direct_running_mode=multi_processing", "--sdk_container_image=unused"],
     ).evaluation
     assert evaluation.heads[0].metrics == outcome.evaluation.heads[0].metrics
+
+
+def test_a_file_in_parts_counts_each_row_once(outcome, tmp_path, monkeypatch):
+    monkeypatch.setattr(measurement, "PART_BYTES", 30_000)
+    monkeypatch.setattr(examples, "BATCH_ROWS", 400)
+    rows = write_examples(tmp_path, ROWS)
+    assert os.path.getsize(f"{rows.uri}/Split-eval/0.gz") > 2 * measurement.PART_BYTES
+    evaluation = run_evaluator(tmp_path, examples=rows, model=ENSEMBLE.export(tmp_path)).evaluation
+    assert evaluation.rows == 3000
+    assert evaluation.metrics == pytest.approx(outcome.evaluation.metrics)
