@@ -1,7 +1,7 @@
 """Writes one span as gzipped TFRecords of `tf.Example`s, a block at a time."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,8 +65,13 @@ def encode(
 
 def write_examples(path: epath.Path, batches: Iterable[pa.RecordBatch]) -> None:
     with _open(path) as writer:
-        for example in itertools.chain.from_iterable(map(_serialized, batches)):
-            writer.write(example)
+        for batch in batches:
+            _write(writer, _serialized(batch))
+
+
+def _write(writer: tf.io.TFRecordWriter, examples: Iterable[bytes]) -> None:
+    for example in examples:
+        writer.write(example)
 
 
 def _typed(rows: Rows, layout: Layout) -> pa.RecordBatch:
@@ -85,10 +90,11 @@ def _typed(rows: Rows, layout: Layout) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict({c.name: rows.values(c) for c in layout.columns})
 
 
-def _serialized(batch: pa.RecordBatch) -> Iterator[bytes]:
-    if len(batch):
-        lists = pa.RecordBatch.from_arrays(list(map(_as_lists, batch.columns)), batch.schema.names)
-        yield from example_coder.RecordBatchToExamplesEncoder().encode(lists)
+def _serialized(batch: pa.RecordBatch) -> list[bytes]:
+    if len(batch) == 0:
+        return []
+    lists = pa.RecordBatch.from_arrays(list(map(_as_lists, batch.columns)), batch.schema.names)
+    return list(example_coder.RecordBatchToExamplesEncoder().encode(lists))
 
 
 def _as_lists(values: pa.Array) -> pa.Array:
@@ -107,26 +113,32 @@ def _open(path: epath.Path) -> tf.io.TFRecordWriter:
 
 
 class _Shards:
-    """The files of one split."""
+    """The files of one split. A batch is compressed while the next is read and serialized."""
 
     def __init__(self, folder: epath.Path, split: str) -> None:
         self._folder, self._split = folder, split
         self._writer: tf.io.TFRecordWriter | None = None
+        self._thread = ThreadPoolExecutor(1)
+        self._written: Future[None] = self._thread.submit(lambda: None)
         self.rows = 0
         self.names: list[str] = []
 
     def write(self, batch: pa.RecordBatch) -> None:
-        if len(batch) == 0:
-            return
-        if self._writer is None or self.rows >= len(self.names) * _SHARD_ROWS:
-            self.close()
+        examples = _serialized(batch)
+        self._written.result()
+        if examples and self.rows >= len(self.names) * _SHARD_ROWS:
+            self._close_file()
             self.names.append(f"{self._split}-{len(self.names):05}.gz")
             self._writer = _open(self._folder / self.names[-1])
-        for example in _serialized(batch):
-            self._writer.write(example)
-        self.rows += len(batch)
+        self._written = self._thread.submit(_write, self._writer, examples)
+        self.rows += len(examples)
 
     def close(self) -> None:
+        self._thread.shutdown()
+        self._written.result()
+        self._close_file()
+
+    def _close_file(self) -> None:
         if self._writer is not None:
             self._writer.close()
 

@@ -23,7 +23,7 @@ from adanet_tfx.tables.masks import mask
 from adanet_tfx.tables.options import Format
 
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
     *("gb18030", "big5"),
 )
@@ -170,7 +170,7 @@ def _encoding(head: bytes) -> str | None:
     found = chardet.detect(
         head, max_bytes=_ENCODING_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
     )
-    return found["encoding"]
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
 
 
 def _separator(text: str) -> str:

@@ -46,6 +46,7 @@ class Grid(Source):
     def blocks(self) -> Iterator[Block]:
         if not self.names:
             return
+        first = next((name for name in self.names if not UNNAMED.fullmatch(name)), self.names[0])
         totals, block = 0, None
         for columns, numbers in self.strips():
             columns = [pc.utf8_trim_whitespace(column) for column in columns]
@@ -58,9 +59,9 @@ class Grid(Source):
             if kept.any():
                 cells = dict(zip(self.names, columns, strict=False))
                 block = Block(cells=cells, numbers=numbers[kept])
-                totals += matches(columns[0], f"(?i){_TOTAL.pattern}").sum()
+                totals += matches(cells[first], f"(?i){_TOTAL.pattern}").sum()
                 yield block
-        if block and totals == 1 and _TOTAL.fullmatch(block.cells[self.names[0]][-1].as_py()):
+        if block and totals == 1 and _TOTAL.fullmatch(block.cells[first][-1].as_py()):
             raise InputError(
                 f"{self.place(block.numbers[-1])} is a total of the rows above it. Remove it."
             )

@@ -12,7 +12,7 @@ from adanet_tfx.tables.layout import Layout
 
 _MIN_ROWS = 40
 # A single honest column rarely explains more than this.
-_SUSPECT_SHARE = {"binary": 0.8, "multiclass": 0.9, "regression": 0.98}
+_SUSPECT_SHARE = {"binary": 0.7, "multiclass": 0.9, "regression": 0.98}
 
 
 def warnings(sample: pa.Table, layout: Layout) -> Iterator[str]:
