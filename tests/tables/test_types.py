@@ -27,7 +27,7 @@ NOON = "2024-03-31T12:00:00"
         (["Gold", "None", "NA", "null"], ["Gold", "None", None, None]),
         (["True", "True", "TRUE", "1", "no", "no", "F"], ["True"] * 4 + ["no"] * 3),
         (["0", "1", "2", "2", "3+"], ["0", "1", "2", "2", "3+"]),
-        (["cafe\u0301", "caf\u00e9", "tea"], ["caf\u00e9", "caf\u00e9", "tea"]),
+        (["cafe\u0301", "caf\u00e9", "tea\0"], ["caf\u00e9", "caf\u00e9", "tea"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["01/02/2024", "13/02/2024"], ["2024-02-01T00:00:00", "2024-02-13T00:00:00"]),
         (["01/02/24", "2/13/99"], ["2024-01-02T00:00:00", "1999-02-13T00:00:00"]),
@@ -182,3 +182,9 @@ def test_only_the_column_that_gives_the_label_away_is_called_out(tmp_path, regre
     table, layout, _ = infer(tmp_path / "t.csv")
     (warning,) = leaks.warnings(pa.table(values(table, layout.columns)), layout)
     assert warning.startswith('Column "leak"')
+
+
+@pytest.mark.parametrize(("form", "warned"), [("{} kg", True), ("EUR {}", True), ("C{}", False)])
+def test_numbers_with_units_are_called_out_but_codes_are_not(tmp_path, form, warned):
+    warnings = infer(one_column(tmp_path, map(form.format, range(30))))[2]
+    assert any("numbers with units" in warning for warning in warnings) == warned

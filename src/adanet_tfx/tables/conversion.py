@@ -90,7 +90,7 @@ class Rows:
 
 
 def _categories(texts: pa.Array, column: Column) -> pa.Array:
-    texts = spellings.composed(texts)
+    texts = spellings.composed(pc.utf8_rtrim(texts, "\0"))  # fixed-width exports pad with NUL
     if column.digits:
         texts = pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
         padded = pc.utf8_lpad(texts, column.digits, "0")

@@ -13,7 +13,7 @@ _INT64 = 2**63
 _FEW_VALUES = 12
 _ENOUGH_TO_CALL_UNIQUE = 20
 _CODE = re.compile(r"[A-Z]{2,5}")
-_WITH_UNIT = re.compile(r"[^\d\s]{0,3} ?-?\d[\d.,]* ?[^\d\s]{0,8}")
+_WITH_UNIT = re.compile(r"-?\d[\d.,]* ?[^\d\s]{1,8}|[A-Z]{3} -?\d[\d.,]*")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|key|index|idx|no|nr|number)[\W_]*$|^id[\W_])"
     r"|[a-z](Id|ID|Key|No|Number)$"
