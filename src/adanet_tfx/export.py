@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from adanet_tfx import saved_model
@@ -117,9 +116,14 @@ def write(path: str, model: Model, serving_input: ServingInput) -> None:
 
     def from_examples(examples: tf.Tensor) -> Tensors:
         parsed = tf.io.parse_example(examples, {f.name: _parse_spec(f, strict) for f in features})
-        columns = [tf.cast(parsed[f.name], f.raw_dtype) for f in features]
+        columns = [tf.cast(_one_per_row(parsed[f.name], f), f.raw_dtype) for f in features]
         predictions: Tensors = forward(columns)[saved_model.RAW_SIGNATURE]
-        return predictions
+        # TFMA finds the class of a text label in this output.
+        return predictions | {
+            f"{part.prefix}all_classes": tf.tile([part.head.classes], [tf.size(examples), 1])
+            for part in model.head.parts
+            if part.head.classes
+        }
 
     found = signatures(lambda raw: forward([raw[name] for name in specs]), specs)
     serialized = {"examples": tf.TensorSpec([None], tf.string)}
@@ -163,6 +167,15 @@ def _signature(function: Callable[..., Any], specs: Mapping[str, tf.TensorSpec])
 
 def _parse_spec(feature: Feature, strict: bool) -> Any:
     stored, missing = STORAGE[feature.kind]
-    default = np.full(feature.shape, missing, object if stored == "string" else stored)
-    required = strict and feature.kind == "integer"
-    return tf.io.FixedLenFeature(feature.shape, tf.as_dtype(stored), None if required else default)
+    if strict and feature.kind == "integer":
+        return tf.io.FixedLenFeature(feature.shape, tf.as_dtype(stored))
+    # CsvExampleGen writes a blank cell as an empty list, which FixedLenFeature refuses.
+    return tf.io.FixedLenSequenceFeature(feature.shape, tf.as_dtype(stored), True, missing)
+
+
+def _one_per_row(parsed: tf.Tensor, feature: Feature) -> tf.Tensor:
+    if parsed.shape.rank == 1 + len(feature.shape):
+        return parsed
+    padding = [[0, 0], [0, 1 - tf.shape(parsed)[1]], *[[0, 0]] * len(feature.shape)]
+    marker = tf.constant(STORAGE[feature.kind][1], parsed.dtype)
+    return tf.reshape(tf.pad(parsed, padding, constant_values=marker), [-1, *feature.shape])
