@@ -99,6 +99,7 @@ class _Clone(KerasCopy):
     @contextlib.contextmanager
     def _as_tf2(self) -> Iterator[None]:
         with LAYER_CLASSES:
-            for kind in {type(layer) for layer in (self.model, *self.model.submodules)}:
+            kinds: set[Any] = {type(layer) for layer in (self.model, *self.model.submodules)}
+            for kind in kinds:
                 kind.__new__(kind)
             yield
