@@ -80,7 +80,8 @@ def manifests(
     """
     owner = {key: launcher["metadata"][key] for key in ("name", "uid")}
     metadata = {"name": name, "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", **owner}]}
-    job = copy.deepcopy(job_template) | {"metadata": metadata}
+    job = copy.deepcopy(job_template)
+    job["metadata"] = metadata
     pod = job["spec"]["template"]
     pod["metadata"]["labels"] = {LABEL: name}
     pod["spec"]["subdomain"] = name

@@ -122,5 +122,8 @@ def _tpu_strategy(tpu: str) -> Any:
     resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu=tpu)
     if tpu != "local":
         tf.config.experimental_connect_to_cluster(resolver)
-    tf.tpu.experimental.initialize_tpu_system(resolver)
+    try:
+        tf.tpu.experimental.initialize_tpu_system(resolver)
+    except tf.errors.NotFoundError as error:
+        raise InputError(f"A TPU was asked for, but {tpu} has none: {error.message}") from error
     return tf.distribute.TPUStrategy(resolver)
