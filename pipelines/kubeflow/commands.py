@@ -5,6 +5,7 @@ import datetime
 import functools
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -82,9 +83,15 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f'"{text}" is not a positive number of seconds')
 
 
+def _quieten_imports() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    warnings.filterwarnings("ignore", category=FutureWarning, module="google")
+
+
 def _reporting_server_faults(handler: Handler) -> Handler:
     @functools.wraps(handler)
     def reporting(args: argparse.Namespace) -> int:
+        _quieten_imports()
         from adanet_tfx.pipelines.kubeflow.connection import ServerError
 
         try:
@@ -98,6 +105,7 @@ def _reporting_server_faults(handler: Handler) -> Handler:
 
 def _compile(args: argparse.Namespace) -> int:
     """Compile the pipeline for Kubeflow Pipelines."""
+    _quieten_imports()
     config, _ = _load(args)
     package = _package(config)
     try:
@@ -172,7 +180,6 @@ def _load(args: argparse.Namespace) -> tuple["Config", "KubeflowConfig"]:
 
 
 def _package(config: "Config") -> str:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     from adanet_tfx.pipelines.kubeflow.adanet_package import compile_package
 
     return compile_package(config)

@@ -52,7 +52,8 @@ def check(request, swagger):
             assert value is None or parameter["type"] != "integer" or value.isdigit()
     assert not given
     assert body is None
-    if "filter" in request.query:
+    # To Swagger a filter is any string. The SDK spells its own, for experiments, as protobuf may.
+    if "filter" in request.query and not request.path.endswith("experiments"):
         validate(json.loads(request.query["filter"]), {"$ref": "#/definitions/v2beta1Filter"})
     validate(request.answer, operation["responses"]["200"]["schema"])
     return operation["operationId"].rpartition("_")[2]
