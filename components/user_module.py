@@ -6,6 +6,7 @@ from typing import Any
 
 from etils import epath
 
+from adanet_tfx import files
 from adanet_tfx.errors import InputError
 
 _NAME = "adanet_tfx_user_module"
@@ -15,7 +16,7 @@ def source(path: str) -> bytes:
     file = epath.Path(path)
     if not file.exists() or file.is_dir():
         raise InputError(f"The Python file {path} does not exist.")
-    return file.read_bytes()
+    return files.read_bytes(file)
 
 
 def load(path: str) -> dict[str, Any]:

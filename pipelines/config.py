@@ -1,5 +1,6 @@
 """The configuration: what to learn from, and where to keep the results. Imports no TensorFlow."""
 
+import glob
 import os
 from collections.abc import Sequence
 from typing import Annotated, Any, get_args
@@ -56,6 +57,13 @@ class Config(pydantic.BaseModel):
     keep_runs: pydantic.PositiveInt | None = None
     beam_args: tuple[str, ...] = ()
     kubeflow: KubeflowConfig | None = None
+
+    @pydantic.field_validator("root")
+    @classmethod
+    def _not_a_pattern(cls, root: str) -> str:
+        if glob.has_magic(root):
+            raise ValueError("TFX reads * ? and [ in a path as a pattern; use a folder with none")
+        return root
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> "Config":

@@ -43,7 +43,7 @@ def command(folder, *args):
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("a folder [1]")
+    folder = tmp_path_factory.mktemp("a földer")
     data = customers.add_span(folder, 1)
     (folder / "adanet.yaml").write_text(yaml.safe_dump(customers.settings(folder)))
     done = command(folder, "run", "--config", "adanet.yaml", "--json")
@@ -109,8 +109,8 @@ def test_a_run_with_nothing_new_ends_before_tensorflow_is_imported(first):
     [
         (["--help"], 0, "rollback", {"numpy", "pydantic"}),
         (["run", "--task", "sorting"], 2, "invalid choice", {"numpy", "pydantic"}),
-        (["history", "--config", "adanet.yaml"], 0, "pushed, served", {"tensorflow", "pyarrow"}),
-        (["report", "--root", "root"], 0, "report.html", {"tensorflow", "pyarrow"}),
+        (["history", "--config", "adanet.yaml"], 0, "pushed, served", {"tensorflow", "scipy"}),
+        (["report", "--root", "root"], 0, "report.html", {"tensorflow", "scipy"}),
     ],
 )
 def test_light_commands_stay_light(first, args, status, text, unwanted):

@@ -58,6 +58,11 @@ def test_a_missing_setting_names_its_flag():
         load(data="rows.csv", root="out")
 
 
+def test_a_root_that_tfx_would_take_for_a_pattern_is_refused():
+    with pytest.raises(InputError, match="--root: TFX reads"):
+        load(data="rows.csv", label="Churn", root="models [old]")
+
+
 def test_yaml_cannot_run_code(written, tmp_path):
     with pytest.raises(InputError, match="line 4"):
         load(written(REQUIRED + f"name: !!python/object/apply:os.mkdir [{tmp_path}/made]"))
