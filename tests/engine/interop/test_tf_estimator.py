@@ -332,6 +332,18 @@ def test_options_that_cannot_be_honoured_are_refused_by_name(tmp_path, options, 
         toy.estimator(tmp_path, [LINE], **options)
 
 
+def test_a_candidate_that_belongs_to_a_cluster_is_refused(tmp_path, monkeypatch):
+    cluster = {"chief": ["localhost:1"], "worker": ["localhost:2"]}
+    with monkeypatch.context() as patch:
+        patch.setenv(
+            "TF_CONFIG", json.dumps({"cluster": cluster, "task": {"type": "chief", "index": 0}})
+        )
+        candidate = stock.Estimator(lambda features, labels, mode: None, str(tmp_path / "own"))
+    model = toy.estimator(tmp_path, adanet.CandidatePool([candidate]), max_iteration_steps=1)
+    with pytest.raises(adanet.InputError, match="Use Keras candidates, or one worker"):
+        model.train(toy.regression())
+
+
 def test_a_run_config_with_a_cluster_is_refused(tmp_path, monkeypatch):
     cluster = {"chief": ["localhost:1"], "ps": ["localhost:2"]}
     with monkeypatch.context() as patch:

@@ -10,6 +10,7 @@ from etils import epath
 
 from adanet_tfx import export, files
 from adanet_tfx.data.inputs import ArrayInput
+from adanet_tfx.errors import InputError
 from adanet_tfx.interop.candidates import AutoEnsembleSubestimator, Reader
 from adanet_tfx.interop.keras_copies import LAYER_CLASSES
 from adanet_tfx.interop.tf_estimator import api
@@ -36,6 +37,12 @@ class EstimatorSubnetwork(FittedSubnetwork):
         first_step: int,
     ) -> None:
         super().__init__()
+        config = candidate.estimator.config
+        if config.num_worker_replicas > 1 or config.num_ps_replicas:
+            raise InputError(
+                "A tf.estimator candidate would train by itself across the cluster in TF_CONFIG. "
+                "Use Keras candidates, or one worker."
+            )
         self._candidate, self._reader, self._context = candidate, reader, context
         self._first_step = first_step
         self._seed = int(context.rng.integers(2**31))
