@@ -16,6 +16,7 @@ CURRENT_STACK = [
     "tfx>=1.21,<1.22",
     "tensorflow>=2.21,<2.22",
     "kfp>=2.16,<3",
+    "tensorboard>=2.20",  # tf.summary needs it, and TensorFlow no longer brings it
 ]
 BOTH_STACKS = [
     "chardet>=7.8,<8",

@@ -15,7 +15,7 @@ R = TypeVar("R", bound=Record)
 
 
 def read_bytes(path: epath.PathLike) -> bytes:
-    return epath.Path(path).read_bytes()
+    return bytes(epath.Path(path).read_bytes())
 
 
 def write_bytes(path: epath.PathLike, content: bytes) -> None:
