@@ -27,6 +27,7 @@ BOTH_STACKS = [
     "filelock>=3.13",
     "jinja2>=3.1,<4",
     "kfp-kubernetes>=1,<3",
+    "kubernetes>=12",
     "lazy-loader>=0.4",
     "lightgbm>=4.5,<5",
     "matplotlib>=3.8,<4",
