@@ -25,7 +25,8 @@ from adanet_tfx.tables.reader import TableFile
 
 # Bounds the model's working memory.
 _BATCH_ROWS = 4096
-_FORMULA = r"^[=+\-@\t\r]"
+# A sign alone is no formula, and is how some tables spell their classes.
+_FORMULA = r"(?s)^[=+\-@\t\r]."
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 

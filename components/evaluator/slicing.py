@@ -95,4 +95,6 @@ def _default_slicer(feature: Feature, values: Array) -> Slicer:
 def _text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, np.floating):
+        return np.format_float_positional(value, trim="-")
     return str(value).removesuffix(".0")

@@ -133,7 +133,7 @@ row.features.feature["plan"].bytes_list.value.append(b"basic")
 parsed = model.signatures["serving_default"](examples=tf.constant([row.SerializeToString()]))
 raw = model.signatures["predict"](
     tenure=tf.constant([2.0]), charge=tf.constant([110.0]), plan=tf.constant(["basic"]))
-print(float(parsed["logistic"]), float(raw["logistic"]))
+print(float(parsed["logistic"][0, 0]), float(raw["logistic"][0, 0]))
 """
     printed = subprocess.check_output([sys.executable, "-c", script, first.result["model"]])
     parsed, raw = map(float, printed.split())

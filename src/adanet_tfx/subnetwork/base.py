@@ -147,7 +147,8 @@ class Subnetwork(tf.Module, abc.ABC):
     def variables(self) -> tuple[tf.Variable, ...]:
         # A Keras 3 layer is no tf.Module, and wraps each variable in one of its own.
         wrapped = (v for layer in self._keras_layers() for v in layer.variables)
-        found = (*super().variables, *map(_unwrap, wrapped))
+        # Keras's order comes first: tf.Module's would follow the names that Keras makes up.
+        found = (*map(_unwrap, wrapped), *super().variables)
         return tuple({id(v): v for v in found if isinstance(v, tf.Variable)}.values())
 
     @property

@@ -18,8 +18,10 @@ def test_compiling_gives_the_same_bytes_in_another_process(write_config, tmp_pat
     env = os.environ | {"PYTHONHASHSEED": "1"}
     del env["TF_CPP_MIN_LOG_LEVEL"]
     command = [program, *arguments, "new/there.yaml"]
-    said = subprocess.check_output(command, cwd=tmp_path, env=env, stderr=subprocess.STDOUT)
-    assert said == b"Wrote new/there.yaml\n"
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, check=True)
+    assert done.stdout == b"Wrote new/there.yaml\n"
+    # TensorFlow 2.21 reports a missing CUDA driver whatever its log level.
+    assert all(b"cuda" in line or b"InitializeLog" in line for line in done.stderr.splitlines())
     package = (tmp_path / "here.yaml").read_text()
     assert package == (tmp_path / "new/there.yaml").read_text()
     assert tasks_of(package)["Pusher"].defaults == {"data": "/data/churn", "time_budget": 60.0}
