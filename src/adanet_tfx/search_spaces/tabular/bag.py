@@ -4,16 +4,15 @@ import math
 import os
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from adanet_tfx import files
-from adanet_tfx.search_spaces.tabular.forest import Array, Forest
+from adanet_tfx.search_spaces.tabular.forest import Forest
+from adanet_tfx.search_spaces.tabular.trees import Array
 from adanet_tfx.subnetwork import BuildContext, FittedSubnetwork, Training
 from adanet_tfx.subnetwork.base import WEIGHTS_FILE
 
-# Serving time, in microseconds a row on one core, of a tree's level and of a network's weight.
-LEVEL_COST = 0.018
+# Serving time, in microseconds a row on one core, of a network's weight.
 WEIGHT_COST = 0.00006
 
 
@@ -33,6 +32,7 @@ class BaggedTrees(FittedSubnetwork):
     """A subnetwork whose whole state is one forest."""
 
     cross_validated = True
+    kind: type[Forest]
     forest: Forest
 
     def __init__(self, context: BuildContext, folds: int, training: Training) -> None:
@@ -42,18 +42,18 @@ class BaggedTrees(FittedSubnetwork):
         self._seed = int(context.rng.integers(2**31 - 1))
 
     def plant(self, arrays: dict[str, Array]) -> None:
-        self.forest = Forest(arrays)
-        self.complexity = complexity(self.forest.trees * max(self.forest.depth, 1) * LEVEL_COST)
+        self.forest = self.kind(arrays)
+        self.complexity = complexity(self.forest.microseconds)
 
     @property
     def parameters(self) -> int:
-        return int(np.prod(self.forest.arrays()["nodes"].shape))
+        return len(self.forest.source.arrays["nodes"])
 
     def describe(self) -> dict[str, Any]:
         return {"trees": self.forest.trees, "depth": self.forest.depth, "folds": self._folds}
 
     def save(self, folder: str) -> None:
-        files.write_arrays(os.path.join(folder, WEIGHTS_FILE), self.forest.arrays())
+        files.write_arrays(os.path.join(folder, WEIGHTS_FILE), self.forest.source.arrays)
 
     def restore(self, folder: str) -> None:
         self.plant(files.read_arrays(os.path.join(folder, WEIGHTS_FILE)))

@@ -11,7 +11,8 @@ import tensorflow as tf
 
 from adanet_tfx.data.rows import Rows
 from adanet_tfx.search_spaces.tabular import bag, lightgbm_trees
-from adanet_tfx.search_spaces.tabular.forest import Array
+from adanet_tfx.search_spaces.tabular.forest import ShallowForest
+from adanet_tfx.search_spaces.tabular.trees import Array
 from adanet_tfx.subnetwork import BuildContext, Fit, FitJob, Inputs, Outputs, Training
 
 # Serving cost grows with the trees, so the folds together may have no more than this.
@@ -37,10 +38,13 @@ class BoostedTrees(bag.BaggedTrees):
         parameters: LightGBM's.
     """
 
+    kind = ShallowForest
+
     def __init__(
         self, context: BuildContext, *, folds: int, seconds: float | None, **parameters: Any
     ) -> None:
-        super().__init__(context, folds, Training(seconds=seconds))
+        # Converting the trees takes about a sixth as long as growing them.
+        super().__init__(context, folds, Training(seconds=seconds and 0.85 * seconds))
         self._options = parameters
         self._grown = 0
 

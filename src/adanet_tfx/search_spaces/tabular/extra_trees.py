@@ -7,8 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from adanet_tfx.data.rows import Rows
-from adanet_tfx.search_spaces.tabular import bag, forest
-from adanet_tfx.search_spaces.tabular.forest import Array
+from adanet_tfx.search_spaces.tabular import bag
+from adanet_tfx.search_spaces.tabular.forest import DeepForest
+from adanet_tfx.search_spaces.tabular.trees import Array, Splits, layout, numeric_tests
 from adanet_tfx.subnetwork import BuildContext, Fit, FitJob, Inputs, Outputs, Training
 
 # Inputs are rounded to this many steps a unit, so that the trees share their tests.
@@ -25,6 +26,8 @@ class ExtraTrees(bag.BaggedTrees):
         trees: For each fold.
         features: The share of the inputs that each split chooses among.
     """
+
+    kind = DeepForest
 
     def __init__(
         self,
@@ -121,13 +124,13 @@ def convert(trees: list[Any]) -> tuple[dict[str, Array], Array]:
         return np.concatenate(fields)
 
     columns = joined("feature")
-    tests, asked = forest.numeric_tests(columns, np.floor(joined("threshold")), columns * 0)
-    splits = forest.Splits(
+    tests, asked = numeric_tests(columns, np.floor(joined("threshold")), columns * 0)
+    splits = Splits(
         sizes=np.array([mask.sum() for mask in inner]),
         left=joined("children_left"),
         right=joined("children_right"),
         tests=asked,
     )
-    arrays = forest.layout(splits, tests)
+    arrays = layout(splits, tests)
     leaves = [tree.value[~mask, :, 0] for tree, mask in zip(trees, inner, strict=True)]
     return arrays, np.concatenate(leaves, dtype=np.float32)[arrays.pop("leaves")]

@@ -54,6 +54,11 @@ class Family(abc.ABC):
     def ranked(self) -> list[MaterializedReport]:
         return sorted(self.tried, key=lambda report: report.metrics["loss"])
 
+    @property
+    def promise(self) -> float:
+        """The weight in the ensemble that it is credited with, beyond what it has earned."""
+        return 0.0
+
     @abc.abstractmethod
     def plan(self, number: int, seconds: float) -> Plan | None:
         """Returns its candidate `number`, from 0, cut down to `seconds`; None if it has no more."""
@@ -74,23 +79,25 @@ _SHARED = {
 _TREE_SHAPES: tuple[Settings, ...] = (
     {"num_leaves": 31, "max_depth": 8, "min_data_in_leaf": 10, "feature_fraction": 0.6},
     {"num_leaves": 8, "max_depth": 4, "min_data_in_leaf": 5, "feature_fraction": 0.4},
-    {"num_leaves": 96, "max_depth": 10, "min_data_in_leaf": 2, "feature_fraction": 0.8}
-    | {"extra_trees": True},
     {"num_leaves": 64, "max_depth": 8, "min_data_in_leaf": 3, "feature_fraction_bynode": 0.4},
+    {"num_leaves": 64, "max_depth": 10, "min_data_in_leaf": 2, "feature_fraction": 0.8}
+    | {"extra_trees": True},
 )
+# Each turn's shape or, from -1 down, the rank of an earlier candidate to repeat at a slow rate.
+_TREE_TURNS = (0, 1, 2, -1, 3, -2)
 
 
 class Boosting(Family):
-    """Tries each shape of tree at a quick rate, then the best shapes again at a slow one."""
+    """Tries each shape of tree at a quick rate, and the best shapes again at a slow one."""
 
     name = "boosted_trees"
+    promise = 0.08
 
     def plan(self, number: int, seconds: float) -> Plan | None:
-        again = number - len(_TREE_SHAPES)
-        if again >= min(2, len(self.tried)):
+        if number >= len(_TREE_TURNS) or (again := ~_TREE_TURNS[number]) >= len(self.tried):
             return None
         if again < 0:
-            shape, slowest = _SHARED | _TREE_SHAPES[number], 0.08
+            shape, slowest = _SHARED | _TREE_SHAPES[_TREE_TURNS[number]], 0.08
         else:
             shape, slowest = dict(self.ranked[again].hparams), 0.025
         # Rounds times rate stays about the same as the rate changes.
@@ -115,14 +122,14 @@ class Boosting(Family):
 
 
 class Averaging(Family):
-    """Tries extremely randomised trees, and then more of them with fewer inputs to a split."""
+    """Tries extremely randomised trees, and then more of them with more inputs to a split."""
 
     name = "extra_trees"
 
     def plan(self, number: int, seconds: float) -> Plan | None:
         if number > 1:
             return None
-        trees, features = ((40, 0.6), (80, 0.3))[number]
+        trees, features = ((40, 0.6), (80, 0.9))[number]
         a_tree = 8e-7 * self.rows * self.folds * math.sqrt(self.encoder.width * self.logits) / 3
         if self.tried:
             a_tree = self.tried[0].seconds / self.tried[0].steps
@@ -144,7 +151,7 @@ _NETWORK_SHAPES: tuple[Settings, ...] = (
 _FEWEST_STEPS = 200
 _EPOCHS = 40
 # A guess at one core's speed, until the first network has measured it.
-_SECONDS_A_MULTIPLY = 1e-10
+_SECONDS_A_MULTIPLY = 1.3e-10
 
 
 class Networks(Family):
@@ -156,12 +163,25 @@ class Networks(Family):
 
     name = "network"
 
+    @property
+    def promise(self) -> float:
+        # Networks gain far more from time than trees do, so a first short trial says little.
+        return 1.0 if self._hungry and len(self.tried) <= 2 else 0.15
+
+    @property
+    def _hungry(self) -> bool:
+        """Whether the best one was cut short by time while it was still improving."""
+        if not self.tried:
+            return False
+        best = self.ranked[0]
+        passes = best.steps * best.hparams["batch_size"] / self.rows
+        return bool(_peak(best) > 0.85 and passes < 0.7 * _EPOCHS)
+
     def plan(self, number: int, seconds: float) -> Plan | None:
-        hungry = self.ranked and _peak(self.ranked[0]) > 0.85 and self._starved(self.ranked[0])
         shapes = {_shape(report.hparams) for report in self.tried}
         waiting = number - len(self.tried)  # proposed for this same iteration
         untried = [s for s in map(self._first, _NETWORK_SHAPES) if _shape(vars(s)) not in shapes]
-        if hungry and waiting < 2:
+        if self._hungry and waiting < 2:
             # On a table this large, time is better spent on a good shape than on finding the best.
             recipe = self._develop(self.ranked[min(waiting, len(self.tried) - 1)], seconds)
         elif waiting < len(untried):
@@ -181,10 +201,6 @@ class Networks(Family):
         batch_size = 64 if self.rows < 1500 else 128 if self.rows < 12_000 else 256
         steps = max(_FEWEST_STEPS, _EPOCHS * self.rows // batch_size)
         return Recipe(folds=self.folds, batch_size=batch_size, steps=steps, **shape)
-
-    def _starved(self, report: MaterializedReport) -> bool:
-        """Whether time, and not the plan, set its length."""
-        return bool(report.steps * report.hparams["batch_size"] < 0.7 * _EPOCHS * self.rows)
 
     def _develop(self, report: MaterializedReport, seconds: float) -> Recipe:
         recipe, peak = _recipe(report), _peak(report)

@@ -1,175 +1,180 @@
-"""Decision trees as a few flat arrays, evaluated by plain TensorFlow ops."""
+"""Evaluates the arrays of `trees.py` with plain TensorFlow ops."""
 
+import abc
 import dataclasses
-from dataclasses import dataclass
-from typing import Any
+import functools
+from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from adanet_tfx.search_spaces.tabular import trees
+from adanet_tfx.search_spaces.tabular.trees import Array
 
-# Rows go through in pieces of about this many (tree, row) pairs, which fit the processor's cache.
-_PIECE = 1 << 17
-
-
-@dataclass(frozen=True, kw_only=True)
-class Splits:
-    """Trees as a library describes them: an entry for each inner node, tree after tree.
-
-    Attributes:
-        sizes: The number of inner nodes of each tree. It has one leaf more.
-        left, right: A child within its tree: inner node i as i, and leaf j as ~j.
-        tests: Which of the `Forest`'s tests sends a row to the right.
-    """
-
-    sizes: Array
-    left: Array
-    right: Array
-    tests: Array
+_WORD = 32
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tests:
-    """The distinct questions that the trees ask, numeric ones first.
+@dataclasses.dataclass(frozen=True)
+class _Untracked:
+    """Keeps NumPy arrays out of `tf.Module`'s sight, and so out of the export."""
 
-    Attributes:
-        columns, thresholds, if_missing: Whether a number is above the threshold.
-        set_columns, set_starts, set_words: Whether a category is absent from a bit set, which is
-            `set_words[set_starts[i]:set_starts[i + 1]]`.
-    """
-
-    columns: Array
-    thresholds: Array
-    if_missing: Array
-    set_columns: Array = dataclasses.field(default_factory=lambda: np.zeros(0, np.int32))
-    set_starts: Array = dataclasses.field(default_factory=lambda: np.zeros(1, np.int32))
-    set_words: Array = dataclasses.field(default_factory=lambda: np.zeros(0, np.int32))
+    arrays: Mapping[str, Array]
 
 
-def numeric_tests(columns: Array, thresholds: Array, if_missing: Array) -> tuple[Tests, Array]:
-    """Returns the distinct tests among those given, and each given one's index in them."""
-    # Rounding down keeps `x > threshold` the same for every float32 x.
-    with np.errstate(over="ignore"):
-        narrow = thresholds.astype(np.float32)
-    narrow = np.where(narrow > thresholds, np.nextafter(narrow, np.float32(-np.inf)), narrow)
-    keys = (2 * columns.astype(np.int64) + if_missing) << 32 | narrow.view(np.uint32)
-    _, first, indices = np.unique(keys, return_index=True, return_inverse=True)
-    tests = Tests(
-        columns=columns[first].astype(np.int32),
-        thresholds=narrow[first],
-        if_missing=if_missing[first].astype(bool),
-    )
-    return tests, indices
-
-
-def layout(splits: Splits, tests: Tests) -> dict[str, Array]:
-    """Returns a `Forest`'s arrays. `leaves` holds, at each leaf's node, its number in the forest.
-
-    A tree's root comes first, and the children of its inner node i at 1 + 2i and 2 + 2i. A node
-    is one integer: its test, and above that the distance to its left child. A leaf asks a test
-    that is always false and has distance 0, so rows stay on it.
-    """
-    sizes = splits.sizes
-    roots = np.cumsum(2 * sizes + 1) - (2 * sizes + 1)
-    first_inner, first_leaf = np.cumsum(sizes) - sizes, np.cumsum(sizes + 1) - (sizes + 1)
-    tree = np.repeat(np.arange(len(sizes)), sizes)
-    left_slot = roots[tree] + 1 + 2 * (np.arange(len(tree)) - first_inner[tree])
-
-    slot, leaves = roots[tree], np.repeat(first_leaf, 2 * sizes + 1)
-    for children, child_slot in ((splits.left, left_slot), (splits.right, left_slot + 1)):
-        inner = children >= 0
-        slot[(first_inner[tree] + children)[inner]] = child_slot[inner]
-        leaves[child_slot[~inner]] += ~children[~inner]
-    shift = (len(tests.columns) + len(tests.set_columns)).bit_length()
-    nodes = np.zeros(len(leaves), np.int64)
-    nodes[slot] = (left_slot - slot) << shift | splits.tests + 1
-
-    depth, level = 0, roots
-    while (level := level[nodes[level] != 0]).size:
-        depth, level = depth + 1, (level + (nodes[level] >> shift))[:, None] + [0, 1]
-    return {
-        "nodes": nodes.astype(np.int32 if nodes.max() < 2**31 else np.int64),
-        "roots": roots.astype(np.int32),
-        "leaves": leaves.astype(np.int32),
-        "depth": np.array(depth),
-        **dataclasses.asdict(tests),
-    }
-
-
-class Forest(tf.Module):
-    """Walks all trees at once, a level at a time, and adds up their leaves by group.
+class Forest(tf.Module, abc.ABC):
+    """Adds up, by group, the leaves that rows reach. Tensors inside have the rows last.
 
     Args:
-        arrays: Those of `layout` but `leaves`; `values` [nodes, width], read at the leaves; and
-            `groups`, the sum that each tree adds to.
+        arrays: Those of `trees.layout` but `leaves`; `values` [nodes, width], read at the leaves;
+            and `groups`, the sum that each tree adds to.
+
+    Attributes:
+        microseconds: About what a row costs on one core, in a large batch.
     """
 
-    def __init__(self, arrays: dict[str, Array]) -> None:
-        super().__init__(name="forest")
-        self.depth, self.trees = int(arrays["depth"]), len(arrays["roots"])
-        self._groups = int(arrays["groups"].max()) + 1
-        self._tests = len(arrays["columns"]) + len(arrays["set_columns"])
-        self._arrays = {
-            name: tf.Variable(array, trainable=False)
-            for name, array in arrays.items()
-            if array.ndim
-        }
+    microseconds: float
+    # Rows go through in pieces of this many, which keeps the work in the processor's cache.
+    _piece: int
 
-    def arrays(self) -> dict[str, Array]:
-        return {"depth": np.array(self.depth)} | {k: v.numpy() for k, v in self._arrays.items()}
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        super().__init__(name="forest")
+        self.source = _Untracked(arrays)
+        self.depth, self.trees = len(trees.levels(arrays)), len(arrays["roots"])
+        self._shape = (int(arrays["groups"].max()) + 1, arrays["values"].shape[1])
+        self._tests = {f.name: _stored(arrays[f.name]) for f in dataclasses.fields(trees.Tests)}
 
     def __call__(self, numbers: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
         """Returns [rows, groups, width]."""
-        rows, width = tf.shape(numbers)[0], self._arrays["values"].shape[1]
-        size = max(16, _PIECE // max(self.trees, self._tests // 4))
+        size, shape = self._piece, tf.TensorShape([None, *self._shape])
+        pieces = tf.maximum(1, -(-tf.shape(numbers)[0] // size))
 
-        def piece(start: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            sums = self._sums(numbers[start : start + size], categories[start : start + size])
-            return start + size, done.write(start // size, tf.transpose(sums, [1, 0, 2]))
+        def piece(i: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+            own = (tf.transpose(x[i * size : (i + 1) * size]) for x in (numbers, categories))
+            values, groups = self._leaves(self._answers(*own))
+            sums = tf.math.unsorted_segment_sum(values, groups, self._shape[0])
+            return i + 1, done.write(i, tf.transpose(sums, [1, 0, 2]))
 
-        shape = tf.TensorShape([None, self._groups, width])
-        pieces = tf.maximum(1, -(-rows // size))
         done = tf.TensorArray(tf.float32, pieces, infer_shape=False, element_shape=shape)
-        done = tf.while_loop(lambda start, _: start < pieces * size, piece, (0, done))[1]
+        done = tf.while_loop(lambda i, _: i < pieces, piece, (0, done), parallel_iterations=4)[1]
         return tf.ensure_shape(done.concat(), shape)
 
-    def _sums(self, numbers: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
-        a, rows = self._arrays, tf.shape(numbers)[0]
-        answers = tf.reshape(self._answers(tf.transpose(numbers), tf.transpose(categories)), [-1])
-        shift = self._tests.bit_length()
+    @abc.abstractmethod
+    def _leaves(self, answers: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns values, [any number, rows, width], and the group of each."""
+
+    def _answers(self, numbers: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
+        """Returns [1 + tests, rows]: 1 for the right branch. The first test is the leaves'."""
+        t = self._tests
+        x = tf.gather(numbers, t["columns"])
+        above = (x > t["thresholds"][:, None]) | (tf.math.is_nan(x) & t["if_missing"][:, None])
+        answers = [tf.zeros([1, tf.shape(numbers)[1]], tf.int32), tf.cast(above, tf.int32)]
+        if t["set_columns"].shape[0]:
+            ids = tf.gather(categories, t["set_columns"])
+            # Each set ends in an empty word, on which the ids past its end land.
+            places = t["set_starts"][:-1, None] + tf.bitwise.right_shift(ids, 5)
+            words = _take(t["set_words"], tf.minimum(places, t["set_starts"][1:, None] - 1))
+            bits = tf.bitwise.right_shift(words, tf.bitwise.bitwise_and(ids, _WORD - 1))
+            answers.append(1 - tf.bitwise.bitwise_and(bits, 1))
+        return tf.concat(answers, axis=0)
+
+
+class DeepForest(Forest):
+    """Walks all trees at once, a level at a time. The cost follows their depth, not their size."""
+
+    _piece = 256
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        super().__init__(arrays)
+        self.microseconds = 0.018 * self.trees * self.depth
+        self._shift = trees.test_bits(arrays)
+        self._nodes, self._roots, self._values, self._groups = (
+            _stored(arrays[name]) for name in ("nodes", "roots", "values", "groups")
+        )
+
+    def _leaves(self, answers: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        rows, flat = tf.shape(answers)[1], tf.reshape(answers, [-1])
         # Tiled once, because adding by broadcast at every level is several times slower.
         own_row = tf.tile(tf.range(rows)[None], [self.trees, 1])
 
         def descend(level: tf.Tensor, at: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            node = _take(a["nodes"], at)
-            test = tf.cast(tf.bitwise.bitwise_and(node, (1 << shift) - 1), tf.int32)
-            to_left = tf.cast(tf.bitwise.right_shift(node, shift), tf.int32)
-            return level + 1, at + to_left + _take(answers, test * rows + own_row)
+            node = _take(self._nodes, at)
+            test = tf.cast(tf.bitwise.bitwise_and(node, (1 << self._shift) - 1), tf.int32)
+            to_left = tf.cast(tf.bitwise.right_shift(node, self._shift), tf.int32)
+            return level + 1, at + to_left + _take(flat, test * rows + own_row)
 
-        start = tf.tile(a["roots"][:, None], [1, rows])
+        start = tf.tile(self._roots[:, None], [1, rows])
         at = tf.while_loop(lambda level, _: level < self.depth, descend, (0, start))[1]
-        return tf.math.unsorted_segment_sum(_take(a["values"], at), a["groups"], self._groups)
+        return _take(self._values, at), self._groups
 
-    def _answers(self, numbers: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
-        """Returns [1 + tests, rows]: 1 for the right branch. The first test is the leaves'."""
-        a = self._arrays
-        x = tf.gather(numbers, a["columns"])
-        above = (x > a["thresholds"][:, None]) | (tf.math.is_nan(x) & a["if_missing"][:, None])
-        answers = [tf.zeros([1, tf.shape(numbers)[1]], tf.int32), tf.cast(above, tf.int32)]
-        if a["set_columns"].shape[0]:
-            ids = tf.gather(categories, a["set_columns"])
-            # Each set ends in an empty word, on which the ids past its end land.
-            word = tf.minimum(
-                a["set_starts"][:-1, None] + tf.bitwise.right_shift(ids, 5),
-                a["set_starts"][1:, None] - 1,
-            )
-            bit = tf.bitwise.right_shift(
-                _take(a["set_words"], word), tf.bitwise.bitwise_and(ids, 31)
-            )
-            answers.append(1 - tf.bitwise.bitwise_and(bit, 1))
-        return tf.concat(answers, axis=0)
+
+class ShallowForest(Forest):
+    """Finds leaves by elimination, which for small trees is several times faster than walking.
+
+    Each leaf is a bit of a 32-bit word, in order from left to right. A node rules out the leaves
+    under the branch that is not taken, and one leaf of each tree survives. Nodes of one depth rule
+    out different leaves, so their masks can be added: a sparse product with the answers.
+    """
+
+    _piece = 96
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        super().__init__(arrays)
+        nodes, roots, levels = arrays["nodes"], arrays["roots"], trees.levels(arrays)
+        count, first = np.ones(len(nodes), int), np.zeros(len(nodes), int)
+        for inner, left in reversed(levels):
+            count[inner] = count[left] + count[left + 1]
+        words = -(-count[roots] // _WORD)
+        first[roots] = _WORD * (np.cumsum(words) - words)
+        for inner, left in levels:
+            first[left], first[left + 1] = first[inner], first[inner] + count[left]
+
+        # A word's 33rd value is 0, for when the survivor is in another word of the tree.
+        self._words, bits = int(words.sum()), first[nodes == 0]
+        values = np.zeros((self._words, _WORD + 1, self._shape[1]), np.float32)
+        values[bits // _WORD, bits % _WORD] = arrays["values"][nodes == 0]
+        self._values = _stored(values.reshape(-1, self._shape[1]))
+        self._groups = _stored(np.repeat(arrays["groups"], words))
+
+        self._levels = []
+        for inner, left in levels:
+            start, middle, end = first[inner], first[left + 1], first[inner] + count[inner]
+            spans = (end - 1) // _WORD - start // _WORD + 1
+            node = np.repeat(np.arange(len(inner)), spans)
+            word = start[node] // _WORD + np.arange(len(node)) - (np.cumsum(spans) - spans)[node]
+            below = [
+                (1 << (x[node] - _WORD * word).clip(0, _WORD)) - 1 for x in (start, middle, end)
+            ]
+            on_left, on_right = below[1] - below[0], below[2] - below[1]
+            # Ruled out: on_right + answer × (on_left − on_right). Test 0 stands for the constant.
+            test = nodes[inner][node] & (1 << trees.test_bits(arrays)) - 1
+            constants = np.bincount(word, on_right, self._words).astype(np.int64)
+            used = np.flatnonzero(constants)
+            places = np.column_stack([np.append(word, used), np.append(test, 0 * used)])
+            masks = np.append(on_left - on_right, constants[used]).astype(np.int32)
+            order = np.argsort(places[:, 0], kind="stable")
+            self._levels.append((_stored(places[order]), _stored(masks[order])))
+        self.microseconds = 0.0003 * len(nodes) + 0.01 * self._words
+
+    def _leaves(self, answers: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        rows = tf.shape(answers)[1]
+        answers = tf.concat([tf.ones([1, rows], tf.int32), answers[1:]], axis=0)
+        shape = np.array([self._words, answers.shape[0]])
+        masks = (
+            tf.raw_ops.SparseTensorDenseMatMul(a_indices=at, a_values=m, a_shape=shape, b=answers)
+            for at, m in self._levels
+        )
+        out = functools.reduce(
+            tf.bitwise.bitwise_or, masks, tf.zeros([self._words, rows], tf.int32)
+        )
+        # The number of ones below the lowest zero.
+        below = tf.bitwise.bitwise_and(out, tf.bitwise.invert(out + 1))
+        leaves = tf.cast(tf.raw_ops.PopulationCount(x=below), tf.int32)
+        starts = tf.range(self._words)[:, None] * (_WORD + 1)
+        return _take(self._values, leaves + starts), self._groups
+
+
+def _stored(array: Array) -> tf.Variable:
+    return tf.Variable(array, trainable=False)
 
 
 def _take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:

@@ -32,9 +32,7 @@ _OPENING = (
     ("boosted_trees", 0.25),
 )
 # The share of the time left that the first and second iterations may take. Later ones may take all.
-_ITERATION_SHARES = (0.18, 0.35)
-# A family that has not paid yet is treated as if it had this much of the ensemble's weight.
-_BENEFIT_OF_DOUBT = {"network": 0.12, "boosted_trees": 0.08, "extra_trees": 0.0}
+_ITERATION_SHARES = (0.15, 0.35)
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class Tabular(Generator):
         length = (
             math.inf if context.seconds_left is None else max(context.seconds_left, 0.1) * share
         )
-        if done and length < 1:
+        if done and length < 1.5:
             raise StopSearch
 
         families = self._families(context)
@@ -151,7 +149,7 @@ def _by_merit(
     candidates are counted in place of seconds.
     """
     timed = math.isfinite(length)
-    merit = {name: _BENEFIT_OF_DOUBT[name] for name in families}
+    merit = {name: family.promise for name, family in families.items()}
     assert context.previous_ensemble is not None
     for member in context.previous_ensemble.describe():
         if member.hparams.get("family") in merit:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adanet_tfx.search_spaces.tabular import forest
-from adanet_tfx.search_spaces.tabular.forest import Array
+from adanet_tfx.search_spaces.tabular import trees
+from adanet_tfx.search_spaces.tabular.trees import Array
 
 # The bits of LightGBM's decision_type.
 _CATEGORICAL, _DEFAULT_LEFT, _SAW_MISSING = 1, 2, 8
@@ -26,12 +26,12 @@ def convert(models: Sequence[str], numeric_columns: int) -> tuple[dict[str, Arra
 
     columns, kinds = field("split_feature"), field("decision_type")
     thresholds = field("threshold", np.float64)
+    # LightGBM reads all within ±1e-35 as 0, and puts a threshold on each end of that range.
+    thresholds[thresholds == np.float32(-1e-35)] *= 1 + 1e-9
     is_set = kinds & _CATEGORICAL > 0
     # A column that had no missing value in training reads one as 0.
     if_missing = np.where(kinds & _SAW_MISSING, kinds & _DEFAULT_LEFT == 0, thresholds < 0)
-    tests, numeric = forest.numeric_tests(
-        columns[~is_set], thresholds[~is_set], if_missing[~is_set]
-    )
+    tests, numeric = trees.numeric_tests(columns[~is_set], thresholds[~is_set], if_missing[~is_set])
 
     sizes, sets_a_tree = field("num_leaves") - 1, field("num_cat")
     lengths = np.diff(field("cat_boundaries"))
@@ -57,7 +57,7 @@ def convert(models: Sequence[str], numeric_columns: int) -> tuple[dict[str, Arra
     )
     asked = np.zeros(len(columns), np.int64)
     asked[~is_set], asked[is_set] = numeric, np.array(sets, int) + len(tests.columns)
-    splits = forest.Splits(
+    splits = trees.Splits(
         sizes=sizes, left=field("left_child"), right=field("right_child"), tests=asked
     )
-    return forest.layout(splits, tests), field("leaf_value", np.float64)
+    return trees.layout(splits, tests), field("leaf_value", np.float64)
