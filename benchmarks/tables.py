@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from adanet_tfx.reports import FILE_NAME, SearchReport
+from adanet_tfx import files
+from adanet_tfx.components.evaluator.evaluation import FILE_NAME, Evaluation
 from benchmarks import peers
 
 COMMAND = Path(sys.executable).with_name("adanet-tfx")
@@ -49,16 +50,15 @@ def ours(folder, table, args, scratch):
     ran = time.perf_counter()
     predict = ["predict", "--root", root, "--data", folder / "test.csv.gz", "--output", output]
     subprocess.run([COMMAND, *predict], check=True, capture_output=True)
-    path = Path(run["report"]).with_name(FILE_NAME)
-    search = SearchReport.from_json(path.read_text(), source=str(path))
-    evaluation = json.loads(path.with_name("evaluation.json").read_text())
+    evaluation = files.read_record(Path(run["report"]).with_name(FILE_NAME), Evaluation)
+    search = evaluation.search
     return loss(output, folder, table), {
         "Search": f"{sum(iteration.seconds for iteration in search.iterations):.0f} s",
         "`run`": f"{ran - started:.0f} s",
         "`predict`": f"{time.perf_counter() - ran:.1f} s",
         "Members": len(search.members),
         "Parameters": f"{sum(member.parameters for member in search.members):,}",
-        "One row": f"{evaluation['latency_ms']:.1f} ms",
+        "One row": f"{evaluation.latency_ms:.1f} ms",
     }
 
 
