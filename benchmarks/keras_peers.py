@@ -60,7 +60,7 @@ def same_candidates(shape, scale):
     estimator.train(lambda: batches.map(lambda x, y: ({"x": x}, y)))
     seconds = time.perf_counter() - started
     print(
-        f"| {inputs}, {width}, {batch} | {theirs[best]:.1f} s | {best[0]} steps a call, XLA {best[1]} "
+        f"| {inputs}, {width}, {batch} | {theirs[best]:.1f} s | {best[0]}, {best[1]} "
         f"| {seconds:.1f} s | {theirs[best] / seconds:.1f} |",
         flush=True,
     )
@@ -141,9 +141,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     args = parser.parse_args()
     if args.only != "tuner":
-        print(
-            "| Inputs, width, batch | Keras | Its best settings | Ours | Times faster |"
-        )
+        print("| Inputs, width, batch | Keras | Its steps a call, XLA | Ours | Times faster |")
         print("|---|---|---|---|---|")
         for shape in SHAPES:
             same_candidates(shape, 0.1 if args.quick else 1)

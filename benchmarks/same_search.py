@@ -167,9 +167,7 @@ def main():
             )
         )
         return
-    print(
-        "| Shape | Who | `train()` | Times faster | Accuracy | Depths | Of peak FLOP/s |"
-    )
+    print("| Shape | Who | `train()` | Times faster | Accuracy | Depths | Of peak FLOP/s |")
     print("|---|---|---|---|---|---|---|")
     served = [line for shape in args.shapes for line in compare(shape, args.quick)]
     print("\n| Shape | Rows a call | adanet 0.9.0 | Ours | Times faster |")

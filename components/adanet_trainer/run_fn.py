@@ -74,9 +74,7 @@ def run_fn(fn_args: FnArgs) -> None:
         time_budget=options.time_budget,
         max_iterations=search.max_iterations,
         max_iteration_steps=search.max_iteration_steps,
-        replay_config=adanet.replay.Config.of(base.report)
-        if base and lineage.mode == "replay"
-        else None,
+        replay_config=_replay(base, generator) if base and lineage.mode == "replay" else None,
         warm_start_from=base.folder if base and lineage.mode == "grow" else None,
         export_subnetwork_logits=True,
         model_dir=model_dir,
@@ -107,6 +105,11 @@ def _generator(problem: Problem, search: SearchOptions) -> adanet.subnetwork.Gen
     return adanet.search_spaces.Tabular(
         seed=search.seed, trees=search.trees, networks=search.networks
     )
+
+
+def _replay(base: retraining.Base, generator: adanet.subnetwork.Generator) -> adanet.replay.Config:
+    config = adanet.replay.Config.of(base.report)
+    return config.side_by_side() if isinstance(generator, adanet.search_spaces.Tabular) else config
 
 
 def _divide(

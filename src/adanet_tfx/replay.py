@@ -30,3 +30,15 @@ class Config:
             if report.member_name in names:
                 groups.setdefault(report.iteration_number, []).append(report)
         return cls(members=list(groups.values()))
+
+    def side_by_side(self) -> "Config":
+        """Returns the same replay in fewer iterations, for members that do not read one another."""
+        groups: list[list[MaterializedReport]] = []
+        # The latest come first: they tend to be the longest, and that keeps the cores full.
+        for report in (report for group in reversed(self.members) for report in group):
+            # Members that come from different searches can share a name.
+            free = (g for g in groups if all(other.name != report.name for other in g))
+            if (group := next(free, None)) is None:
+                groups.append(group := [])
+            group.append(report)
+        return Config(members=groups)
