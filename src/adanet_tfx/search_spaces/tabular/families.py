@@ -76,15 +76,16 @@ _SHARED = {
     "min_data_per_group": 20,
     "cat_smooth": 20,
 }
-_TREE_SHAPES: tuple[Settings, ...] = (
+# Each turn's shape, or the rank of an earlier candidate to repeat at a slow rate.
+_TREE_TURNS: tuple[Settings | int, ...] = (
     {"num_leaves": 31, "max_depth": 8, "min_data_in_leaf": 10, "feature_fraction": 0.6},
     {"num_leaves": 8, "max_depth": 4, "min_data_in_leaf": 5, "feature_fraction": 0.4},
     {"num_leaves": 64, "max_depth": 8, "min_data_in_leaf": 3, "feature_fraction_bynode": 0.4},
+    0,
     {"num_leaves": 64, "max_depth": 10, "min_data_in_leaf": 2, "feature_fraction": 0.8}
     | {"extra_trees": True},
+    1,
 )
-# Each turn's shape or, from -1 down, the rank of an earlier candidate to repeat at a slow rate.
-_TREE_TURNS = (0, 1, 2, -1, 3, -2)
 
 
 class Boosting(Family):
@@ -94,16 +95,17 @@ class Boosting(Family):
     promise = 0.08
 
     def plan(self, number: int, seconds: float) -> Plan | None:
-        if number >= len(_TREE_TURNS) or (again := ~_TREE_TURNS[number]) >= len(self.tried):
-            return None
-        if again < 0:
-            shape, slowest = _SHARED | _TREE_SHAPES[_TREE_TURNS[number]], 0.08
+        turn = _TREE_TURNS[number] if number < len(_TREE_TURNS) else None
+        if isinstance(turn, dict):
+            shape, rank, slowest = _SHARED | turn, 0, 0.08
+        elif turn is not None and turn < len(self.tried):
+            shape, rank, slowest = self.ranked[turn].hparams, turn, 0.025
         else:
-            shape, slowest = dict(self.ranked[again].hparams), 0.025
+            return None
         # Rounds times rate stays about the same as the rate changes.
         reach, a_round = 20.0, 2e-8 * self.rows * self.folds * self.logits * self._columns**0.7
         if self.tried:
-            best = self.ranked[max(again, 0)]
+            best = self.ranked[rank]
             grown = best.attributes["rounds_grown"]
             reach, a_round = grown * best.hparams["learning_rate"], best.seconds / grown
         # A slow rate is worth neither the time it would take, nor the serving of all its trees.
@@ -223,11 +225,8 @@ class Networks(Family):
             weight_decay=max(recipe.weight_decay, 0.15),
         )
         # Width pays only once there is time for enough passes over the rows.
-        return (
-            wider
-            if self._seconds(wider) * self._first({}).steps / steps < 1.2 * seconds
-            else longer
-        )
+        enough = dataclasses.replace(wider, steps=self._first({}).steps)
+        return wider if self._seconds(enough) < 1.2 * seconds else longer
 
     def _within(self, recipe: Recipe, seconds: float) -> Recipe:
         """Shortens the schedule to fit and, if that leaves too few steps, shrinks the steps."""

@@ -33,6 +33,8 @@ _OPENING = (
 )
 # The share of the time left that the first and second iterations may take. Later ones may take all.
 _ITERATION_SHARES = (0.15, 0.35)
+# In fewer seconds than this, tracing and mixing would take most of an iteration.
+_SHORT_ITERATION = 3.0
 
 
 @dataclass(frozen=True)
@@ -86,10 +88,9 @@ class Tabular(Generator):
             raise StopSearch
         done = len(context.iterations)
         share = _ITERATION_SHARES[done] if done < len(_ITERATION_SHARES) else 1.0
-        length = (
-            math.inf if context.seconds_left is None else max(context.seconds_left, 0.1) * share
-        )
-        if done and length < 1.5:
+        left = math.inf if context.seconds_left is None else max(context.seconds_left, 0.1)
+        length = min(left, max(left * share, _SHORT_ITERATION))
+        if done and length < _SHORT_ITERATION / 2:
             raise StopSearch
 
         families = self._families(context)
@@ -132,7 +133,7 @@ def _opening(
 ) -> Iterator[tuple[str, Plan, float]]:
     """Cheap, strong candidates of every family; with very little time, only the first two."""
     turns = [(name, share) for name, share in _OPENING if name in families]
-    turns = turns[:2] if length < 2 else turns
+    turns = turns[:2] if length < _SHORT_ITERATION else turns
     whole = sum(share for _, share in turns)
     for name, share in turns:
         seconds = length * min(1.0, share / whole * context.lanes)
