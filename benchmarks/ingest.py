@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a hundredth of the rows")
     scale = 100 if parser.parse_args().quick else 1
     runs = [("CsvExampleGen", stock, ROWS)]
-    runs += [("TableExampleGen", ours, rows) for rows in (ROWS, 10 * ROWS, 5_000_000)]
+    runs += [("TableExampleGen", ours, rows) for rows in (ROWS, 10 * ROWS)]
     print("| Component | Rows | File, MiB | Seconds | Peak MiB |\n|---|---:|---:|---:|---:|")
     for name, make, rows in runs:
         with tempfile.TemporaryDirectory() as folder:
