@@ -18,6 +18,8 @@ from adanet_tfx.training.optimizers import Adam, cosine_decay
 
 # The inputs' scales learn fast, so that useless columns are turned down early, as in RealMLP.
 _SCALE_RATE = 0.04
+# tf.nn.silu has a custom gradient, of which every load of the export would warn.
+_ACTIVATIONS = {"relu": tf.nn.relu, "selu": tf.nn.selu, "silu": lambda x: x * tf.sigmoid(x)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +141,7 @@ class BaggedNetwork(Subnetwork):
 
     def _forward(self, fixed: list[tf.Tensor], seed: tf.Tensor | None) -> tf.Tensor:
         """Returns standardised logits, [folds, heads, rows, logits]."""
-        recipe, activation = self._recipe, getattr(tf.nn, self._recipe.activation)
+        recipe, activation = self._recipe, _ACTIVATIONS[self._recipe.activation]
         x = self._inputs(*fixed)
         kernels = list(self.kernels)
         if recipe.heads == 1:
