@@ -9,43 +9,13 @@ ESTIMATOR_STACK = [
     "tfx>=1.15.1,<1.16",
     "tensorflow>=2.15.1,<2.16",
     "tensorflow-estimator>=2.15,<2.16",
-    "kfp-kubernetes>=1,<1.1",
     "kfp>=2.5,<2.6",  # TFX's own [kfp] extra pins kfp<2
     "setuptools<81",  # TensorBoard 2.15 imports pkg_resources
-]
-# TFX 1.15 holds protobuf at 3.20, which later releases of these have dropped. Left to find that
-# out by itself, pip backtracks through their combinations.
-LAST_WITH_PROTOBUF_3 = [
-    "protobuf<3.21",
-    "apache-beam<2.75",
-    "envoy-data-plane<0.3",
-    "google-api-core<2.30",
-    "google-cloud-aiplatform<1.166",
-    "google-cloud-bigquery-storage<2.37",
-    "google-cloud-bigtable<2.37",
-    "google-cloud-build<3.36",
-    "google-cloud-datastore<2.24",
-    "google-cloud-dlp<3.35",
-    "google-cloud-kms<3.12",
-    "google-cloud-language<2.20",
-    "google-cloud-monitoring<2.30",
-    "google-cloud-pubsub<2.37",
-    "google-cloud-recommendations-ai<0.11",
-    "google-cloud-resource-manager<1.17",
-    "google-cloud-secret-manager<2.27",
-    "google-cloud-spanner<3.65",
-    "google-cloud-videointelligence<2.19",
-    "google-cloud-vision<3.13",
-    "googleapis-common-protos<1.74",
-    "grpc-google-iam-v1<0.14.4",
-    "grpcio-status<1.49",
-    "proto-plus<1.27.2",
 ]
 CURRENT_STACK = [
     "tfx>=1.21,<1.22",
     "tensorflow>=2.21,<2.22",
     "kfp>=2.16,<3",
-    "kfp-kubernetes>=2.16,<3",
     "tensorboard>=2.20",  # tf.summary needs it, and TensorFlow no longer brings it
 ]
 BOTH_STACKS = [
@@ -56,6 +26,7 @@ BOTH_STACKS = [
     "etils[epath]>=1.7",
     "filelock>=3.13",
     "jinja2>=3.1,<4",
+    "kfp-kubernetes>=1,<3",
     "kubernetes>=12",
     "lazy-loader>=0.4",
     "lightgbm>=4.5,<5",
@@ -75,9 +46,7 @@ setup(
     packages=find_packages("src")
     + [f"adanet_tfx.{p}" for p in find_packages(include=[f"{n}*" for n in NESTED])],
     package_data={"": ["py.typed", "*.pyi", "*.jinja"]},
-    install_requires=[
-        f'{r}; python_version < "3.11"' for r in ESTIMATOR_STACK + LAST_WITH_PROTOBUF_3
-    ]
+    install_requires=[f'{r}; python_version < "3.11"' for r in ESTIMATOR_STACK]
     + [f'{r}; python_version >= "3.11"' for r in CURRENT_STACK]
     + BOTH_STACKS,
 )
