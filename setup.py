@@ -26,6 +26,7 @@ BOTH_STACKS = [
     "etils[epath]>=1.7",
     "filelock>=3.13",
     "jinja2>=3.1,<4",
+    "joblib>=1.3",
     "kfp-kubernetes>=1,<3",
     "kubernetes>=12",
     "lazy-loader>=0.4",

@@ -109,10 +109,6 @@ def _run(args: argparse.Namespace) -> int:
 
     flags = {name: getattr(args, name) for name in config.FLAGS}
     settings = config.load(args.config, **flags)
-    if settings.search.module is None:
-        # The default search fills the cores with candidates. Splitting their products across
-        # threads as well costs a quarter of the speed.
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, (os.cpu_count() or 1) // 4)))
     try:
         with terminal.progress():
             run = local.run(settings, around_tfx=terminal.chatter_to_log)

@@ -14,8 +14,8 @@ from adanet_tfx.distributed.replicas import Replicas
 from adanet_tfx.distributed.workers import Workers
 from adanet_tfx.errors import InputError
 from adanet_tfx.subnetwork.base import Subnetwork
-from adanet_tfx.training.session import cores
 from adanet_tfx.training.site import Site, takes_steps
+from adanet_tfx.training.threads import cores
 
 _log = logging.getLogger(__name__)
 
@@ -57,15 +57,17 @@ class Devices:
         self.description = f"{where}{whose}"
         _log.info("Training in %s on %s.", options.precision, self.description)
 
-    def place(self, candidate: int, build: Callable[[], Subnetwork]) -> Site:
-        """Builds an iteration's `candidate`-th subnetwork where it is to train."""
+    def place(self, build: Callable[[], Subnetwork], candidate: int, among: int) -> Site:
+        """Builds the `candidate`-th of an iteration's `among` subnetworks where it is to train."""
         slot = self._placement.slot(candidate, self.workers.count * len(self._local))
         index, owner = divmod(slot, self.workers.count)
         with tf.device("CPU:0" if self._strategy else self._local[index]):
             subnetwork = build()
         if self._strategy and takes_steps(subnetwork):
             return Replicas(subnetwork, build, self._strategy, self.workers)
-        return Site(subnetwork, device=self._local[index], owner=owner)
+        device, here = self._local[index], -(-among // self.workers.count)
+        threads = max(1, cores() // here) if device is None and here > 1 else None
+        return Site(subnetwork, device=device, owner=owner, threads=threads)
 
 
 def _strategy(options: Distribution, kind: str, workers: Workers) -> Any:

@@ -148,7 +148,9 @@ class Search:
         return [
             Trainee(
                 member_name(number, builder.name),
-                self._devices.place(i, functools.partial(self._store.build, builder, context)),
+                self._devices.place(
+                    functools.partial(self._store.build, builder, context), i, among=len(builders)
+                ),
                 settings.head,
                 distribution=settings,
                 max_steps=settings.max_iteration_steps,

@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import logging
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,13 +13,15 @@ from adanet_tfx.subnetwork.base import TrainingBatch
 from adanet_tfx.training import precision
 from adanet_tfx.training.optimizers import Update, as_optimizer
 from adanet_tfx.training.site import Site
+from adanet_tfx.training.threads import Confined
 
 _log = logging.getLogger(__name__)
 
-# XLA removes the cost of dispatching each op, but on a CPU its products are the slower ones, and
-# compiling takes as long as a thousand small steps.
-_XLA_MOST_FLOPS = 8e6
-_XLA_FEWEST_STEPS = 1000
+# In seconds: what XLA takes to compile, and what it saves in a step on a CPU. It dispatches no
+# ops, but on TensorFlow 2.15 its products are the slower ones.
+_XLA_COMPILING = 0.5
+_XLA_SAVES_A_VARIABLE = 7e-6
+_XLA_SAVES_A_FLOP = -5e-12 if tf.__version__.startswith("2.15.") else 2e-12
 
 
 class Loop:
@@ -96,7 +99,8 @@ class Loop:
 
     def _trace(self, arguments: tuple[Any, ...], use_xla: bool) -> Any:
         function = tf.function(self._train, jit_compile=use_xla, autograph=False)
-        return function.get_concrete_function(*arguments)
+        traced = function.get_concrete_function(*arguments)
+        return Confined(traced, arguments, self._site.threads) if self._site.threads else traced
 
     def _train(self, block: TrainingBatch, counts: tf.Tensor, clock: tf.Tensor) -> tf.Tensor:
         first, last, offset = tf.unstack(counts)
@@ -120,5 +124,5 @@ class Loop:
         if any(len(variable.shape) > 2 for variable in self._variables):
             return False  # its convolutions and batched products are far slower on a CPU
         flops = 6 * self._subnetwork.parameters * block.targets.shape[1]
-        long_enough = self._steps is None or self._steps >= _XLA_FEWEST_STEPS
-        return bool(long_enough and flops < _XLA_MOST_FLOPS)
+        saved = _XLA_SAVES_A_VARIABLE * len(self._variables) + _XLA_SAVES_A_FLOP * flops
+        return bool(saved > _XLA_COMPILING / (self._steps or math.inf))

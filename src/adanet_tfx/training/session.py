@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,11 +17,8 @@ from adanet_tfx.subnetwork.base import FitJob, FittedSubnetwork
 from adanet_tfx.training.data import TrainingData
 from adanet_tfx.training.feeds import Feed
 from adanet_tfx.training.hooks import Hook, Progress
+from adanet_tfx.training.threads import cores
 from adanet_tfx.training.trainee import Trainee
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Lane(NamedTuple):

@@ -25,15 +25,21 @@ class Site:
         trained: The copy that steps are taken on.
         owner: The worker that saves it and, unless it is replicated, trains it.
         crew: The workers that take each step together.
+        threads: Its share of the cores, if it is not to have them all.
     """
 
     replicated = False
 
     def __init__(
-        self, subnetwork: Subnetwork, *, device: str | None = None, owner: int = 0
+        self,
+        subnetwork: Subnetwork,
+        *,
+        device: str | None = None,
+        owner: int = 0,
+        threads: int | None = None,
     ) -> None:
         self.subnetwork = self.trained = subnetwork
-        self.device, self.owner, self.crew = device, owner, ALONE
+        self.device, self.owner, self.crew, self.threads = device, owner, ALONE, threads
 
     def scope(self) -> Any:
         """Returns the context in which to make variables and to call the loop."""
