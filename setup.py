@@ -12,6 +12,22 @@ ESTIMATOR_STACK = [
     "kfp>=2.5,<2.6",  # TFX's own [kfp] extra pins kfp<2
     "setuptools<81",  # TensorBoard 2.15 imports pkg_resources
 ]
+# TFX 1.15 needs protobuf 3 and much else of its time. pip tries the newest release of everything
+# first, and without these bounds it takes hours to walk back to the ones that fit.
+ESTIMATOR_BOUNDS = """
+    absl-py<2 apache-beam[gcp]<2.75 attrs<24 cachetools<7 cryptography<48 envoy-data-plane<0.3
+    etils[epath]<1.14 google-api-core[grpc]<2.30 google-apitools<0.5.32 google-auth-httplib2<0.3
+    google-cloud-aiplatform<1.166 google-cloud-bigquery-storage<2.37 google-cloud-bigtable<2.37
+    google-cloud-build<3.36 google-cloud-datastore<2.24 google-cloud-dlp<3.35 google-cloud-kms<3.12
+    google-cloud-language<2.20 google-cloud-monitoring<2.30 google-cloud-pubsub<2.37
+    google-cloud-recommendations-ai<0.11 google-cloud-resource-manager<1.17
+    google-cloud-secret-manager<2.27 google-cloud-spanner<3.65 google-cloud-storage<3
+    google-cloud-videointelligence<2.19 google-cloud-vision<3.13
+    googleapis-common-protos[grpc]<1.73.1 grpc-google-iam-v1<0.14.4 grpcio-status<1.49 httplib2<0.32
+    ipython<8 kfp-kubernetes<1.1 kubernetes<13 numpy<2 pandas<2 pg8000<1.31.6 proto-plus<1.27.2
+    protobuf<3.21 pyarrow<11 python-dateutil<3 requests-toolbelt<1 scipy<1.13 tenacity<9.2
+    tensorflow-metadata<1.16 tensorflow-serving-api<2.16 uritemplate<4 urllib3<2 wrapt<1.15
+"""
 CURRENT_STACK = [
     "tfx>=1.21,<1.22",
     "tensorflow>=2.21,<2.22",
@@ -47,7 +63,9 @@ setup(
     packages=find_packages("src")
     + [f"adanet_tfx.{p}" for p in find_packages(include=[f"{n}*" for n in NESTED])],
     package_data={"": ["py.typed", "*.pyi", "*.jinja"]},
-    install_requires=[f'{r}; python_version < "3.11"' for r in ESTIMATOR_STACK]
+    install_requires=[
+        f'{r}; python_version < "3.11"' for r in ESTIMATOR_STACK + ESTIMATOR_BOUNDS.split()
+    ]
     + [f'{r}; python_version >= "3.11"' for r in CURRENT_STACK]
     + BOTH_STACKS,
 )
