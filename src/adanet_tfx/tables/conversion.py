@@ -67,12 +67,11 @@ class Rows:
                 self.refuse(column.name, cells, complaint)
 
         is_date = column.kind == "date"
-        readings = (dates if is_date else numerals).readings(texts)
         notation = self._notations[column]
         if notation is not None:
-            parsed = readings[notation]
+            parsed = dates.readings(texts)[notation] if is_date else numerals.read(texts, notation)
         else:
-            (one, first), (other, second) = readings.items()
+            (one, first), (other, second) = (dates if is_date else numerals).readings(texts).items()
             option = "dates" if is_date else "decimal"
             refuse(
                 pc.not_equal(first, second),

@@ -21,6 +21,13 @@ _ORNAMENTS = (
 )
 
 
+def read(values: pa.Array, decimal: Notation) -> pa.Array:
+    """Returns one of the `readings`, and quickly if `values` are plain numerals already."""
+    if decimal == "." and matches(values, r"-?\d+(\.\d+)?").all():
+        return values
+    return readings(values)[decimal]
+
+
 def readings(values: pa.Array) -> dict[Notation, pa.Array]:
     """Returns `values` as plain numerals under each decimal mark, null where they are not any."""
     if matches(values, r"-?\d+").all():
@@ -45,7 +52,7 @@ def _numerals(values: pa.Array, decimal: str, thousands: str) -> pa.Array:
         values = pc.if_else(valid, values, None)
         for character in f"{thousands} '":
             values = pc.replace_substring(values, character, "")
-    return pc.replace_substring(values, decimal, ".")
+    return values if decimal == "." else pc.replace_substring(values, decimal, ".")
 
 
 def to_floats(numerals: pa.Array) -> pa.Array:

@@ -21,7 +21,7 @@ from adanet_tfx.tables.layout import Column, Notation
 from adanet_tfx.tables.names import Names
 from adanet_tfx.tables.options import Format
 from adanet_tfx.tables.profile import Profile
-from adanet_tfx.tables.source import Block, Source
+from adanet_tfx.tables.source import Block, Source, tall
 from adanet_tfx.tables.typed_files import JsonLines, Parquet
 from adanet_tfx.tables.workbook import Workbook
 
@@ -82,7 +82,7 @@ class TableFile:
 
     def _blocks(self) -> Iterator[Block]:
         with _naming(self.path):
-            yield from self.source.blocks()
+            yield from tall(self.source.blocks())
 
     def _check_size(self, name: str, block: Block) -> None:
         too_long = pc.binary_length(block.cells[name]).to_numpy() > limits.MAX_CELL_BYTES

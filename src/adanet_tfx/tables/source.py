@@ -2,7 +2,7 @@
 
 import abc
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,9 @@ from adanet_tfx.tables import limits
 
 BLOCK_ROWS = 32_768
 BLOCK_CELLS = 1 << 20
+# Each column of a block costs about what this many of its cells do, whatever its length.
+_TALL_ROWS = 4096
+_TALL_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +61,32 @@ class Source(abc.ABC):
 
 def block_rows(width: int) -> int:
     return max(1, min(BLOCK_ROWS, BLOCK_CELLS // max(width, 1)))
+
+
+def tall(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Joins the short blocks of a wide table, so that time follows the number of its cells."""
+    run: list[Block] = []
+    rows = size = 0
+    for block in blocks:
+        if run and (
+            rows >= _TALL_ROWS or size >= _TALL_BYTES or block.cells.keys() != run[0].cells.keys()
+        ):
+            yield _joined(run)
+            run, rows, size = [], 0, 0
+        run.append(block)
+        rows += len(block.numbers)
+        size += sum(cells.nbytes for cells in block.cells.values())
+    if run:
+        yield _joined(run)
+
+
+def _joined(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    return Block(
+        cells={name: pa.concat_arrays([b.cells[name] for b in blocks]) for name in blocks[0].cells},
+        numbers=np.concatenate([block.numbers for block in blocks]),
+    )
 
 
 def check_header(place: str, names: Sequence[str]) -> None:
