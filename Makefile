@@ -44,7 +44,7 @@ test-install: env
 	.ci/install-check $(FROM) $(INSTALLER)
 
 BENCHMARKS ?= same_search keras_peers long_search whole_pipeline evaluator ingest awkward_tables \
-  retraining kills round_robin large_table
+  candidate_kinds many_spans start_up retraining kills round_robin large_table
 
 # TABLES names a folder of tables, as benchmarks/tables.py describes, to measure quality too.
 bench: env

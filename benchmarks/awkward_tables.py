@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import peers
+from benchmarks import peers, taxi
 from benchmarks.tables import COMMAND
 
 
@@ -34,7 +34,13 @@ def many_classes(rng):
     )
 
 
-TABLES = {make.__name__: make for make in (many_columns, many_categories, many_classes)}
+def many_rows(rng):
+    table = taxi.trips().sample(1_000_000, replace=True, random_state=0)
+    table["fare"] = (table["fare"] * rng.uniform(0.95, 1.05, len(table))).round(2)
+    return table.rename(columns={taxi.LABEL: "y"})
+
+
+TABLES = {make.__name__: make for make in (many_columns, many_categories, many_classes, many_rows)}
 
 
 def main():

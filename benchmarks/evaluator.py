@@ -32,6 +32,12 @@ def table(rows: int, seed: int) -> dict[str, Any]:
     return churn_rows(rows, seed) | {f"x{i}": column for i, column in enumerate(noise)}
 
 
+def with_shops(columns: dict[str, Any]) -> dict[str, Any]:
+    """Adds a column of 1,000 values to slice by."""
+    numbers = np.random.default_rng(0).integers(1000, size=len(columns["x0"]))
+    return columns | {"shop": np.array([f"shop {number}" for number in numbers])}
+
+
 def report(name: str, rows: int, column: str | None, run: Callable[[], object]) -> None:
     wall, cpu = time.perf_counter(), time.process_time()
     run()
@@ -41,7 +47,8 @@ def report(name: str, rows: int, column: str | None, run: Callable[[], object]) 
 
 
 def compare(folder: str, model: Any, rows: int, column: str | None) -> None:
-    inputs = {"model": model, "examples": write_examples(folder, table(rows, seed=1))}
+    columns = with_shops(table(rows, seed=1)) if column == "shop" else table(rows, seed=1)
+    inputs = {"model": model, "examples": write_examples(folder, columns)}
 
     def predict() -> None:
         loaded = ExportedModel(f"{model.uri}/Format-Serving")
@@ -65,7 +72,7 @@ def main() -> None:
     print("|---|---:|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         model = train_network(folder, HEAD, table(5000, seed=0), iterations=2)
-        for rows, column in ((8000, None), (8000, "city"), (50_000, "city")):
+        for rows, column in ((8000, None), (8000, "city"), (50_000, "city"), (50_000, "shop")):
             compare(folder, model, rows // divisor, column)
 
 

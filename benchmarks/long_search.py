@@ -4,12 +4,7 @@ import resource
 
 import adanet_tfx as adanet
 from benchmarks import synthetic
-
-
-class SameCandidates(adanet.search_spaces.SimpleDNN):
-    def generate_candidates(self, context):
-        self.first = getattr(self, "first", None) or super().generate_candidates(context)
-        return self.first
+from benchmarks.candidate_kinds import SameCandidates
 
 
 class Record(adanet.Hook):

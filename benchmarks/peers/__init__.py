@@ -35,10 +35,10 @@ def python(environment):
     return interpreter
 
 
-def run(interpreter, *arguments):
+def run(interpreter, *arguments, statuses=(0,)):
     """Runs a script that prints JSON on its last line, and returns that."""
     result = subprocess.run([interpreter, *map(str, arguments)], capture_output=True, text=True)
-    if result.returncode:
+    if result.returncode not in statuses:
         raise RuntimeError(f"{arguments[0]} failed:\n{result.stderr[-3000:]}")
     return json.loads(result.stdout.splitlines()[-1])
 
