@@ -1,7 +1,11 @@
-"""`python -m adanet_tfx.pipelines`, which is the `adanet-tfx` command."""
+"""The `adanet-tfx` command, which is also `python -m adanet_tfx.pipelines`."""
 
-import sys
+from adanet_tfx.pipelines import cli, process
 
-from adanet_tfx.pipelines.cli import main
 
-sys.exit(main())
+def main() -> None:
+    process.run(cli.main)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,12 +4,12 @@ import argparse
 import json
 import os
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import adanet_tfx
 from adanet_tfx.errors import InputError
+from adanet_tfx.pipelines import process
 from adanet_tfx.pipelines.kubeflow import commands as kubeflow
 
 if TYPE_CHECKING:
@@ -122,10 +122,9 @@ def _run(args: argparse.Namespace) -> int:
 
 def _predict(args: argparse.Namespace) -> int:
     """Write predictions for a table, as CSV."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    warnings.filterwarnings("ignore", category=FutureWarning, module="google")
     from adanet_tfx.pipelines import config
 
+    process.quieten_imports()
     if args.model and args.root:
         raise InputError("Pass --model or --root, not both.")
     model = args.model or _root(args).served_model()

@@ -20,11 +20,11 @@ from adanet_tfx.components.adanet_trainer.options import (
     TrainerOptions,
 )
 from adanet_tfx.components.adanet_trainer.problem import Problem
-from adanet_tfx.components.adanet_trainer.stopping import deferred_signals
 from adanet_tfx.components.adanet_trainer.train_split import SELECTION_SHARE, Sample, TrainSplit
 from adanet_tfx.distributed.devices import Devices
 from adanet_tfx.distributed.options import Distribution, ReplicationStrategy, RoundRobinStrategy
 from adanet_tfx.errors import InputError
+from adanet_tfx.training.preemption import deferred_signals
 
 log = logging.getLogger(__name__)
 

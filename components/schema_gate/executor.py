@@ -41,6 +41,4 @@ class Executor(base_executor.BaseExecutor):
         options = Gate.model_validate_json(exec_properties["options"])
         summary, kept = gate.judge(summary, statistics, inferred, options)
         schema.write(epath.Path(output_dict["schema"][0].uri, SCHEMA_FILE), kept)
-        (artifact,) = output_dict["summary"]
-        files.write_record(epath.Path(artifact.uri, SUMMARY_FILE), summary)
-        artifact.set_int_custom_property("passed", int(not summary.held))
+        files.write_record(epath.Path(output_dict["summary"][0].uri, SUMMARY_FILE), summary)

@@ -15,7 +15,7 @@ from adanet_tfx.tables.options import Columns, Format
 
 
 class DataSummary(types.Artifact):
-    """Rows, spans, task and verdict, as a `summary.Summary`. Its property `passed` is 0 or 1."""
+    """Rows, spans, task and verdict, as a `summary.Summary`."""
 
     TYPE_NAME = "AdaNetDataSummary"
 

@@ -61,9 +61,7 @@ class Executor(base_executor.BaseExecutor):
         sample.split_names = artifact_utils.encode_split_names(
             list(summary.sampled) or [window.NO_SAMPLE]
         )
-        (artifact,) = output_dict["summary"]
-        files.write_record(os.path.join(artifact.uri, SUMMARY_FILE), summary)
-        artifact.set_int_custom_property("passed", int(not summary.held))
+        files.write_record(os.path.join(output_dict["summary"][0].uri, SUMMARY_FILE), summary)
 
 
 def _store(properties: dict[str, Any], outputs: dict[str, list[types.Artifact]]) -> str:

@@ -5,12 +5,12 @@ import datetime
 import functools
 import os
 import sys
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from adanet_tfx.errors import InputError
+from adanet_tfx.pipelines import process
 
 if TYPE_CHECKING:
     from adanet_tfx.pipelines.config import Config
@@ -83,15 +83,10 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f'"{text}" is not a positive number of seconds')
 
 
-def _quieten_imports() -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    warnings.filterwarnings("ignore", category=FutureWarning, module="google")
-
-
 def _reporting_server_faults(handler: Handler) -> Handler:
     @functools.wraps(handler)
     def reporting(args: argparse.Namespace) -> int:
-        _quieten_imports()
+        process.quieten_imports()
         from adanet_tfx.pipelines.kubeflow.connection import ServerError
 
         try:
@@ -105,7 +100,7 @@ def _reporting_server_faults(handler: Handler) -> Handler:
 
 def _compile(args: argparse.Namespace) -> int:
     """Compile the pipeline for Kubeflow Pipelines."""
-    _quieten_imports()
+    process.quieten_imports()
     config, _ = _load(args)
     package = _package(config)
     try:

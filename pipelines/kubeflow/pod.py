@@ -15,6 +15,7 @@ from tfx.orchestration.portable.mlmd import execution_lib
 from tfx.proto.orchestration import pipeline_pb2
 
 from adanet_tfx.errors import InputError
+from adanet_tfx.pipelines import process
 from adanet_tfx.pipelines.kubeflow import (
     display,
     job_spec,
@@ -137,4 +138,4 @@ def _parser() -> argparse.ArgumentParser:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    process.run(main)

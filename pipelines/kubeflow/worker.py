@@ -13,6 +13,7 @@ from etils import epath
 
 from adanet_tfx import files
 from adanet_tfx.errors import InputError
+from adanet_tfx.pipelines import process
 from adanet_tfx.pipelines.kubeflow.accelerators import Tpu
 
 SPEC, WORK, RESULT = "executor.pb", "invocation.pb", "result.pb"
@@ -64,4 +65,4 @@ def _execute(folder: epath.Path, is_chief: bool) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    process.run(main)

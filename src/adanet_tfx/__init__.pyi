@@ -14,7 +14,7 @@ from .ensemble import MixtureWeightType as MixtureWeightType
 from .ensemble import WeightedSubnetwork as WeightedSubnetwork
 from .errors import InputError as InputError
 from .estimator import Estimator as Estimator
-from .export import ServingInput as ServingInput
+from .export.model import ServingInput as ServingInput
 from .features import Feature as Feature
 from .heads import BinaryClassHead as BinaryClassHead
 from .heads import MultiClassHead as MultiClassHead

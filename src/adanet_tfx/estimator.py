@@ -9,16 +9,16 @@ from typing import Any
 
 from etils import epath
 
-from adanet_tfx import export, files
+from adanet_tfx import files
 from adanet_tfx.data import inputs, source
 from adanet_tfx.distributed.devices import Devices
 from adanet_tfx.ensemble import Ensemble
 from adanet_tfx.errors import InputError
-from adanet_tfx.features import Feature
-from adanet_tfx.interop.tf_estimator import receivers, run_config
+from adanet_tfx.export import signatures, writing
+from adanet_tfx.export.model import Model, ServingInput
+from adanet_tfx.interop.tf_estimator import run_config
 from adanet_tfx.interop.tf_estimator.api import StockInterface
 from adanet_tfx.interop.tf_estimator.listeners import Listeners
-from adanet_tfx.model_card import CARD_PATH, ModelCard
 from adanet_tfx.reports import SearchReport
 from adanet_tfx.search.scorer import Scorer
 from adanet_tfx.search.search import Search, is_finished
@@ -28,7 +28,6 @@ from adanet_tfx.search.state import SavedIteration
 from adanet_tfx.search.store import Store
 from adanet_tfx.search.summaries import StepLog, Summaries, architecture
 from adanet_tfx.subnetwork import Generator
-from adanet_tfx.subnetwork.base import with_dependencies
 from adanet_tfx.training.hooks import Hook
 from adanet_tfx.training.outputs import OutputCache
 from adanet_tfx.training.preemption import on_sigterm
@@ -158,7 +157,7 @@ class Estimator(StockInterface):
                 self._run(search, limit, listeners)
             wanted = self.settings.enable_ensemble_summaries and self.is_chief
             if store.latest and wanted and not self._hurry.is_set():
-                self._summaries.graph(export.graph(self._model()))
+                self._summaries.graph(signatures.graph(self._model()))
         finally:
             self._pause.clear()
             self._hurry.clear()
@@ -263,7 +262,7 @@ class Estimator(StockInterface):
         as_text: bool = False,
         checkpoint_path: str | None = None,
         *,
-        serving_input: export.ServingInput | None = None,
+        serving_input: ServingInput | None = None,
     ) -> str:
         """Exports to a new version under `export_dir_base`, whole or not at all. Returns its path.
 
@@ -280,44 +279,18 @@ class Estimator(StockInterface):
             raise InputError("Give serving_input or serving_input_receiver_fn, not both.")
         if not self.is_chief:
             return ""
-        base, version = epath.Path(export_dir_base), int(time.time())
-        while (base / str(version)).exists():
-            version += 1
-        staged = base / f"temp-{version}"
-        try:
-            self.save_model(staged, serving_input=serving_input or serving_input_receiver_fn)
-            for name, source_path in (assets_extra or {}).items():
-                files.write_bytes(staged / "assets.extra" / name, files.read_bytes(source_path))
-            return str(staged.rename(base / str(version)))
-        finally:
-            staged.rmtree(missing_ok=True)
 
-    def save_model(
-        self,
-        path: epath.PathLike,
-        *,
-        serving_input: export.ServingInput | Callable[[], Any] | None = None,
-    ) -> None:
+        def fill(folder: epath.Path) -> None:
+            self.save_model(folder, serving_input=serving_input or serving_input_receiver_fn)
+            for name, origin in (assets_extra or {}).items():
+                files.write_bytes(folder / "assets.extra" / name, files.read_bytes(origin))
+
+        return writing.new_version(epath.Path(export_dir_base), fill)
+
+    def save_model(self, path: epath.PathLike, *, serving_input: writing.Serving = None) -> None:
         """Writes the best candidate as a SavedModel at exactly `path`, if this is the chief."""
-        if not self.is_chief:
-            return
-        saved, ensemble, model = self._trained()[1], self.ensemble(), self._model()
-        if callable(serving_input):
-            receivers.write(str(path), model, serving_input)
-            features: Sequence[Feature] = model.features
-        else:
-            serving = serving_input or export.ServingInput(features=model.features, transform=dict)
-            export.write(str(path), model, serving)
-            features = serving.features
-        card = ModelCard(
-            model_id=saved.model_id,
-            features=tuple(features),
-            input_names=export.input_names([feature.name for feature in features]),
-            heads=model.head.cards(saved.constant_logits),
-            members=ensemble.describe(),
-            parameters=sum(m.report.parameters for m in with_dependencies(ensemble.members)),
-        )
-        files.write_record(epath.Path(path) / CARD_PATH, card)
+        if self.is_chief:
+            writing.write(epath.Path(path), self._model(), self._trained()[1], serving_input)
 
     def _store(self) -> Store | None:
         self._opened = self._opened or Store.open(self._folder, self.settings, self._workers)
@@ -329,5 +302,5 @@ class Estimator(StockInterface):
             raise InputError(f"{self._folder} holds no trained model. Call train() first.")
         return store, store.latest
 
-    def _model(self) -> export.Model:
-        return export.Model(self.ensemble(), self.settings)
+    def _model(self) -> Model:
+        return Model(self.ensemble(), self.settings)

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from adanet_tfx.components.adanet_trainer.stopping import deferred_signals
+from adanet_tfx.training.preemption import deferred_signals
 
 
 @pytest.mark.parametrize(("signals", "expected"), [(1, ["stop", "saved"]), (2, ["stop"])])

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from adanet_tfx.heads import Head
 from adanet_tfx.reports import MemberReport
-from adanet_tfx.subnetwork.base import Member, Outputs
+from adanet_tfx.subnetwork.base import Outputs
+from adanet_tfx.subnetwork.member import Member
 
 Array = NDArray[Any]
 

@@ -19,7 +19,8 @@ from adanet_tfx.ensemble.base import (
 )
 from adanet_tfx.errors import InputError
 from adanet_tfx.heads import Part
-from adanet_tfx.subnetwork.base import Member, Outputs
+from adanet_tfx.subnetwork.base import Outputs
+from adanet_tfx.subnetwork.member import Member
 
 
 class MixtureWeightType(str, enum.Enum):

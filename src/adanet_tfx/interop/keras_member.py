@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from adanet_tfx import export
 from adanet_tfx.errors import InputError
+from adanet_tfx.export.signatures import raw_specs
 from adanet_tfx.heads import Head
 from adanet_tfx.interop.candidates import AutoEnsembleSubestimator, Reader
 from adanet_tfx.interop.keras_copies import KerasCopy
@@ -100,7 +100,7 @@ def _wire(original: Any, context: BuildContext) -> tuple[KerasCopy, bool, _Feed]
 
     Only a trial shows what a subclassed model takes.
     """
-    encoded, raw = context.features, export.raw_specs(context.encoder.features or ())
+    encoded, raw = context.features, raw_specs(context.encoder.features or ())
     failures = []
     for form, reads_raw, feed in _input_forms(original, context):
         try:

@@ -7,8 +7,9 @@ import tensorflow as tf
 
 from adanet_tfx.errors import InputError
 from adanet_tfx.search.state import SearchState
-from adanet_tfx.subnetwork.base import FittedSubnetwork, Inputs, Subnetwork, run_members
+from adanet_tfx.subnetwork.base import FittedSubnetwork, Inputs, Subnetwork
 from adanet_tfx.subnetwork.generator import BuildContext, Builder, SearchContext, blank_row
+from adanet_tfx.subnetwork.member import run_members
 
 
 def seed(search_seed: int, iteration_number: int, builder_name: str) -> int:

@@ -40,6 +40,16 @@ class Scorer:
         if not self.weights.any(axis=0).all():
             raise InputError("Every row to be scored has weight 0.")
 
+    def sample(self, size: int, seed: int) -> "Scorer":
+        """Returns a scorer on about `size` of the rows that have weight, or on all of few."""
+        rng, chosen = np.random.default_rng(seed), np.zeros(len(self.targets), bool)
+        if len(chosen) <= size:
+            return self
+        for weights in self.weights.T:
+            chosen[rng.permutation(np.flatnonzero(weights))[:size]] = True
+        batch, table = rows.apply(lambda array: array[chosen], (self._batch, self.outputs.rows))
+        return Scorer(self._head, batch, OutputCache(table), self._metric_fn)
+
     def logits(self, ensemble: Ensemble) -> NDArray[Any]:
         layers = ensemble.reads_layers
         return np.asarray(

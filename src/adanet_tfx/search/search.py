@@ -34,6 +34,8 @@ from adanet_tfx.training.trainee import Trainee
 
 _log = logging.getLogger(__name__)
 
+_FEWEST_STOPPING_ROWS = 8192
+
 
 def is_finished(settings: Settings, state: SearchState) -> bool:
     done = len(state.iterations)
@@ -237,8 +239,15 @@ class Search:
         return saved.report
 
     def _held_out_loss(self, subnetwork: Subnetwork, crew: Workers) -> float:
-        scorer = self._on_training_rows if subnetwork.cross_validated else self._judge.scorer
+        scorer = self._out_of_fold if subnetwork.cross_validated else self._judge.scorer
         return scorer.loss(subnetwork, crew)
+
+    @functools.cached_property
+    def _out_of_fold(self) -> Scorer:
+        """For early stopping, which on all of a large table would take longer than the steps."""
+        count = len(self._data.table.targets)
+        size = max(_FEWEST_STOPPING_ROWS, count // 8)
+        return self._on_training_rows.sample(size, self._settings.seed)
 
     @functools.cached_property
     def _judge(self) -> Judge:

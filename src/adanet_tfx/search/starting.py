@@ -10,7 +10,7 @@ from adanet_tfx.errors import InputError
 from adanet_tfx.search.settings import Settings
 from adanet_tfx.search.state import FILE_NAME, SearchState
 from adanet_tfx.search.store import ENCODER, MIXTURE, Store, member_path
-from adanet_tfx.subnetwork.base import with_dependencies
+from adanet_tfx.subnetwork.member import with_dependencies
 
 
 def start(

@@ -26,9 +26,9 @@ from adanet_tfx.reports import MaterializedReport, SearchReport, member_name
 from adanet_tfx.search import building
 from adanet_tfx.search.settings import Settings
 from adanet_tfx.search.state import FILE_NAME, Resources, SavedIteration, SearchState
-from adanet_tfx.subnetwork import base
-from adanet_tfx.subnetwork.base import Member, Subnetwork
+from adanet_tfx.subnetwork.base import Subnetwork
 from adanet_tfx.subnetwork.generator import Builder, SearchContext
+from adanet_tfx.subnetwork.member import Member, with_dependencies
 
 ENCODER = "encoder.npz"
 MIXTURE = "mixture.npz"
@@ -74,7 +74,7 @@ class Store:
         if final:
             new = [m for m in winner.members if m.report.iteration_number == saved.report.number]
             self._members |= {(self.latest.folder, member.name): member for member in new}
-            kept = {member.name for member in base.with_dependencies(winner.members)}
+            kept = {member.name for member in with_dependencies(winner.members)}
             self._members = {key: m for key, m in self._members.items() if m.name in kept}
         return self.latest
 

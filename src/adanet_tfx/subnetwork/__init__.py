@@ -6,7 +6,6 @@ from adanet_tfx.subnetwork.base import (
     FitJob,
     FittedSubnetwork,
     Inputs,
-    Member,
     Outputs,
     Subnetwork,
     Training,
@@ -22,6 +21,7 @@ from adanet_tfx.subnetwork.generator import (
     StopSearch,
     UnknownBuilder,
 )
+from adanet_tfx.subnetwork.member import Member
 
 __all__ = [
     "BuildContext",

@@ -11,7 +11,8 @@ from adanet_tfx.data import inputs, rows, source
 from adanet_tfx.data.rows import Rows
 from adanet_tfx.distributed.options import Distribution
 from adanet_tfx.distributed.workers import Workers
-from adanet_tfx.subnetwork.base import Inputs, Subnetwork, TrainingBatch, run_members
+from adanet_tfx.subnetwork.base import Inputs, Subnetwork, TrainingBatch
+from adanet_tfx.subnetwork.member import run_members
 from adanet_tfx.training.feeds import Block, Feed, FeedContext
 from adanet_tfx.training.outputs import OutputCache
 

@@ -56,7 +56,8 @@ class Hook:
 class EarlyStopping:
     """Ends a candidate whose held-out loss has stopped falling, and restores its best weights.
 
-    The loss is measured on the selection rows, or out of fold for a cross-validated subnetwork.
+    The loss is measured on the selection rows, or out of fold for a cross-validated subnetwork:
+    on an eighth of the training rows, but on 8,192 at least.
 
     Attributes:
         patience: The number of checks in a row that may fail to improve.

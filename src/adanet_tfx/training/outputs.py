@@ -7,7 +7,8 @@ import tensorflow as tf
 from adanet_tfx.data import rows
 from adanet_tfx.data.rows import Rows
 from adanet_tfx.distributed.workers import ALONE, Workers
-from adanet_tfx.subnetwork.base import Inputs, Member, Outputs, Subnetwork
+from adanet_tfx.subnetwork.base import Inputs, Outputs, Subnetwork
+from adanet_tfx.subnetwork.member import Member
 
 
 class OutputCache:

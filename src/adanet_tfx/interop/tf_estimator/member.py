@@ -8,9 +8,10 @@ import numpy as np
 import tensorflow as tf
 from etils import epath
 
-from adanet_tfx import export, files
+from adanet_tfx import files
 from adanet_tfx.data.inputs import ArrayInput
 from adanet_tfx.errors import InputError
+from adanet_tfx.export.signatures import raw_specs
 from adanet_tfx.interop.candidates import AutoEnsembleSubestimator, Reader
 from adanet_tfx.interop.keras_copies import LAYER_CLASSES
 from adanet_tfx.interop.tf_estimator import api
@@ -150,7 +151,7 @@ class EstimatorSubnetwork(FittedSubnetwork):
         return dataset.repeat().skip(self._first_step + done)
 
     def _receive(self) -> Any:
-        specs = export.raw_specs(self._context.encoder.features or ())
+        specs = raw_specs(self._context.encoder.features or ())
         features = {name: tf.compat.v1.placeholder(s.dtype, s.shape) for name, s in specs.items()}
         numbered = {str(i): tensor for i, tensor in enumerate(features.values())}
         return tf.estimator.export.ServingInputReceiver(features, numbered)

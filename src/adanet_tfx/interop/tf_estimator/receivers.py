@@ -1,15 +1,17 @@
 """Exports behind a `serving_input_receiver_fn`."""
 
+import contextlib
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from adanet_tfx import export, saved_model
+from adanet_tfx import saved_model
 from adanet_tfx.errors import InputError, did_you_mean
-from adanet_tfx.export import Tensors
+from adanet_tfx.export import signatures
+from adanet_tfx.export.model import Model, Tensors
 from adanet_tfx.features import Feature
 from adanet_tfx.heads import Head
 from adanet_tfx.interop.tf_estimator import api
@@ -18,8 +20,12 @@ from adanet_tfx.interop.tf_estimator.graphs import SIGNATURE, LoadedGraph
 v1 = tf.compat.v1
 
 
-def write(path: str, model: export.Model, receiver_fn: Callable[[], Any]) -> None:
-    """Saves `model` with the signatures of a stock Estimator, all on the receiver's tensors."""
+@contextlib.contextmanager
+def behind(model: Model, receiver_fn: Callable[[], Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yields the receiver's graph, and the signatures of a stock Estimator, all on its tensors.
+
+    The graph's assets last as long as the block.
+    """
     api.require("serving_input_receiver_fn")
     with tempfile.TemporaryDirectory() as scratch:
         folder = os.path.join(scratch, "receiver")
@@ -31,17 +37,22 @@ def write(path: str, model: export.Model, receiver_fn: Callable[[], Any]) -> Non
             columns = receive({str(i): inputs[name] for i, name in enumerate(specs)})
             return model.served({f.name: columns[str(i)] for i, f in enumerate(model.features)})
 
-        signatures = export.signatures(forward, specs)
-        signatures[SIGNATURE] = signatures[saved_model.RAW_SIGNATURE]
+        found = _each_group(forward, specs)
+        found[SIGNATURE] = found[saved_model.RAW_SIGNATURE]
         (name, spec), *others = specs.items()
         if not others and spec.dtype == tf.string and spec.shape.rank == 1:
-            signatures |= export.signatures(
+            found |= _each_group(
                 lambda given: _typed(
                     model.head, forward({name: given["inputs"]})[saved_model.RAW_SIGNATURE]
                 ),
                 {"inputs": spec},
             )
-        export.save(path, signatures, model, receive)
+        yield receive, found
+
+
+def _each_group(forward: Callable[[Tensors], Any], specs: signatures.Specs) -> dict[str, Any]:
+    groups = signatures.of(forward, specs).structured_outputs
+    return {group: signatures.of_group(forward, group, specs) for group in groups}
 
 
 def _typed(head: Head, predictions: Tensors) -> dict[str, Tensors]:

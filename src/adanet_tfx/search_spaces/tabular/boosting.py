@@ -17,6 +17,8 @@ from adanet_tfx.subnetwork import BuildContext, Fit, FitJob, Inputs, Outputs, Tr
 
 # Serving cost grows with the trees, so the folds together may have no more than this.
 MAX_TREES = 20_000
+# In all columns together. Every leaf of every fold keeps and scans a histogram of them.
+_MOST_BINS = 30_000
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ class BoostedTrees(bag.BaggedTrees):
             "deterministic": True,
             "force_col_wise": True,
             "feature_pre_filter": False,
+            "max_bin": int(np.clip(_MOST_BINS / matrix.shape[1], 15, 255)),
             **task.parameters,
             **self._options,
         }

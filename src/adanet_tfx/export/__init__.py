@@ -1,0 +1,1 @@
+"""The winning ensemble as a SavedModel that needs nothing but TensorFlow."""
