@@ -4,7 +4,6 @@ import json
 import os
 from typing import Any
 
-from tfx import types
 from tfx.components.trainer import fn_args_utils
 from tfx.dsl.components.base import base_executor
 from tfx.dsl.io import fileio
@@ -14,12 +13,11 @@ from tfx.utils import path_utils
 from adanet_tfx import files, reports
 from adanet_tfx.components import user_module
 from adanet_tfx.components.adanet_trainer.run_fn import run_fn
+from adanet_tfx.components.artifacts import Artifacts
 from adanet_tfx.components.table_example_gen.summary import SUMMARY_FILE, Summary
 from adanet_tfx.distributed.joining import read_tf_config
 from adanet_tfx.errors import InputError
 from adanet_tfx.tables.layout import LAYOUT_PATH, Layout
-
-Artifacts = dict[str, list[types.Artifact]]
 
 
 class Executor(base_executor.BaseExecutor):

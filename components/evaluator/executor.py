@@ -12,13 +12,12 @@ from tfx.utils import path_utils
 
 from adanet_tfx import files, reports
 from adanet_tfx.components import examples
+from adanet_tfx.components.artifacts import Artifacts
 from adanet_tfx.components.evaluator import page
 from adanet_tfx.components.evaluator.evaluate import Job, evaluate
 from adanet_tfx.components.evaluator.evaluation import FILE_NAME, PAGE_NAME, Evaluation
 from adanet_tfx.components.evaluator.options import EvaluatorOptions
 from adanet_tfx.components.table_example_gen.summary import SUMMARY_FILE, Summary
-
-Artifacts = dict[str, list[types.Artifact]]
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):

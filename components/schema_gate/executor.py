@@ -5,11 +5,11 @@ from typing import Any
 
 import tensorflow_data_validation as tfdv
 from etils import epath
-from tfx import types
 from tfx.dsl.components.base import base_executor
 from tfx.types import artifact_utils
 
 from adanet_tfx import files
+from adanet_tfx.components.artifacts import Artifacts
 from adanet_tfx.components.schema_gate import gate
 from adanet_tfx.components.schema_gate.options import Gate
 from adanet_tfx.components.table_example_gen import schema
@@ -21,10 +21,7 @@ _STATISTICS_FILE = "FeatureStats.pb"
 
 class Executor(base_executor.BaseExecutor):
     def Do(
-        self,
-        input_dict: dict[str, list[types.Artifact]],
-        output_dict: dict[str, list[types.Artifact]],
-        exec_properties: dict[str, Any],
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         summary = files.read_record(
             epath.Path(input_dict["ingested"][0].uri, SUMMARY_FILE), Summary

@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from tfx import types
 from tfx.dsl.components.base import base_driver as declared_driver
 from tfx.dsl.components.base import base_executor
 from tfx.orchestration.portable import base_driver, data_types
@@ -11,6 +10,7 @@ from tfx.proto.orchestration import driver_output_pb2
 from tfx.types import artifact_utils
 
 from adanet_tfx import files
+from adanet_tfx.components.artifacts import Artifacts
 from adanet_tfx.components.table_example_gen import spans, window
 from adanet_tfx.components.table_example_gen.options import Spans
 from adanet_tfx.components.table_example_gen.summary import SPLITS, SUMMARY_FILE
@@ -35,10 +35,7 @@ class Driver(base_driver.BaseDriver, declared_driver.BaseDriver):
 
 class Executor(base_executor.BaseExecutor):
     def Do(
-        self,
-        input_dict: dict[str, list[types.Artifact]],
-        output_dict: dict[str, list[types.Artifact]],
-        exec_properties: dict[str, Any],
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         (examples,), (sample,) = output_dict["examples"], output_dict["sample"]
         options = Spans.model_validate_json(exec_properties["spans"])
@@ -64,6 +61,6 @@ class Executor(base_executor.BaseExecutor):
         files.write_record(os.path.join(output_dict["summary"][0].uri, SUMMARY_FILE), summary)
 
 
-def _store(properties: dict[str, Any], outputs: dict[str, list[types.Artifact]]) -> str:
+def _store(properties: dict[str, Any], outputs: Artifacts) -> str:
     node_folder = os.path.dirname(os.path.dirname(outputs["examples"][0].uri))
     return properties.get("store") or os.path.join(node_folder, "store")

@@ -15,6 +15,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
 from adanet_tfx import files, saved_model
+from adanet_tfx.components.artifacts import Artifacts
 from adanet_tfx.components.evaluator import baseline
 from adanet_tfx.components.table_example_gen.component import DataSummary
 from adanet_tfx.components.table_example_gen.summary import SUMMARY_FILE, Summary
@@ -30,8 +31,6 @@ log = logging.getLogger(__name__)
 
 PLAN_FILE = "plan.json"
 MAX_REJECTED_RETRAININGS = 3
-
-Artifacts = dict[str, list[types.Artifact]]
 
 
 @dataclass(frozen=True, kw_only=True)

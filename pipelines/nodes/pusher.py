@@ -14,10 +14,11 @@ from tfx.utils import path_utils
 
 from adanet_tfx import files
 from adanet_tfx.components.adanet_trainer.retraining import LINEAGE_FILE, Lineage
+from adanet_tfx.components.artifacts import Artifacts
 from adanet_tfx.components.evaluator import evaluation
 from adanet_tfx.pipelines import history, retention
 from adanet_tfx.pipelines.history import Member, Run
-from adanet_tfx.pipelines.nodes.planner import PLAN_FILE, Artifacts, Plan, RunPlan
+from adanet_tfx.pipelines.nodes.planner import PLAN_FILE, Plan, RunPlan
 from adanet_tfx.pipelines.root import REJECTED_FOLDER, SEARCH_FOLDER, Root
 
 
