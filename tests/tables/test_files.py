@@ -228,3 +228,12 @@ def test_a_file_that_starts_as_ascii_is_utf_8_or_says_where_it_is_not(write, mon
     with pytest.raises(InputError, match="line 6 is not utf-8 text"):
         read(path)
     assert read(path, encoding="cp1252")["plan"][-1] == "caf\u00e9"
+
+
+def test_a_wide_table_keeps_every_row_in_order_across_its_blocks(tmp_path):
+    cells = np.random.default_rng(0).integers(-9999, 9999, (2500, 400)) / 8
+    lines = [",".join(["y", *(f"x{j}" for j in range(400))])]
+    lines += [",".join(["ab"[i % 2], *map(str, row)]) for i, row in enumerate(cells)]
+    (tmp_path / "wide.csv").write_text("\n".join(lines))
+    found = read(tmp_path / "wide.csv")
+    np.testing.assert_array_equal(np.transpose([found[f"x{j}"] for j in range(400)]), cells)

@@ -124,7 +124,8 @@ def test_its_own_loss_and_regularizers_are_minimised(tmp_path, options, best):
     assert next(trained.predict(data))["predictions"] == pytest.approx(best, abs=0.05)
 
 
-def test_a_classifier_compiled_with_a_one_hot_loss_trains_with_xla(tmp_path):
+def test_a_classifier_compiled_with_a_one_hot_loss_trains_with_xla(tmp_path, monkeypatch):
+    monkeypatch.setattr("adanet_tfx.training.loop._XLA_COMPILING", 0)
     model = keras.Sequential([layers.Dropout(0.05), layers.Dense(3, activation="softmax")])
     model.compile(keras.optimizers.Adam(0.02), "categorical_crossentropy")
     data = adanet.from_arrays(DATA.features, DATA.features["x"][:, :3].argmax(axis=1))
