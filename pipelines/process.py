@@ -13,6 +13,8 @@ def run(main: Callable[[], int]) -> NoReturn:
     # Importing TFX and tracing make millions of objects that last. By default the collector would
     # look through them again and again, and once more on the way out.
     gc.set_threshold(200_000, 20, 20)
+    # On some CPUs TensorFlow turns on oneDNN, whose ops ignore a candidate's share of the threads.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     status = main()
     gc.freeze()
     sys.exit(status)

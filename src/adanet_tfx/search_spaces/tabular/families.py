@@ -76,19 +76,26 @@ _SHARED = {
     "min_data_per_group": 20,
     "cat_smooth": 20,
 }
-# Each turn's shape, or the rank of an earlier candidate to repeat at a slow rate.
+# Each turn's shape, or the rank of an earlier shape to repeat at a slow rate.
 _TREE_TURNS: tuple[Settings | int, ...] = (
     {"num_leaves": 31, "max_depth": 8, "min_data_in_leaf": 10, "feature_fraction": 0.6},
     {"num_leaves": 8, "max_depth": 4, "min_data_in_leaf": 5, "feature_fraction": 0.4},
-    {"num_leaves": 64, "max_depth": 8, "min_data_in_leaf": 3, "feature_fraction_bynode": 0.4},
-    0,
     {"num_leaves": 64, "max_depth": 10, "min_data_in_leaf": 2, "feature_fraction": 0.8}
     | {"extra_trees": True},
+    {"num_leaves": 64, "max_depth": 8, "min_data_in_leaf": 3, "feature_fraction_bynode": 0.4},
+    0,
     1,
 )
 
 
-class Boosting(Family):
+class _Trees(Family):
+    @property
+    def folds(self) -> int:
+        """Trees gain more than networks from the rows that more folds give each model."""
+        return min(10, self.rows) if self.rows * self.logits < 20_000 else super().folds
+
+
+class Boosting(_Trees):
     """Tries each shape of tree at a quick rate, and the best shapes again at a slow one."""
 
     name = "boosted_trees"
@@ -96,16 +103,17 @@ class Boosting(Family):
 
     def plan(self, number: int, seconds: float) -> Plan | None:
         turn = _TREE_TURNS[number] if number < len(_TREE_TURNS) else None
+        shapes = self._best_of_each_shape
         if isinstance(turn, dict):
             shape, rank, slowest = _SHARED | turn, 0, 0.08
-        elif turn is not None and turn < len(self.tried):
-            shape, rank, slowest = self.ranked[turn].hparams, turn, 0.025
+        elif turn is not None and turn < len(shapes):
+            shape, rank, slowest = shapes[turn].hparams, turn, 0.025
         else:
             return None
         # Rounds times rate stays about the same as the rate changes.
         reach, a_round = 20.0, 2e-8 * self.rows * self.folds * self.logits * self._columns**0.7
-        if self.tried:
-            best = self.ranked[rank]
+        if shapes:
+            best = shapes[rank]
             grown = best.attributes["rounds_grown"]
             reach, a_round = grown * best.hparams["learning_rate"], best.seconds / grown
         # A slow rate is worth neither the time it would take, nor the serving of all its trees.
@@ -113,6 +121,13 @@ class Boosting(Family):
         rate = float(np.clip(reach / max(rounds, 1), slowest, 0.25))
         settings = shape | {"folds": self.folds, "learning_rate": round(rate, 3)}
         return Plan(settings, min(seconds, 0.2 + reach / rate * a_round))
+
+    @property
+    def _best_of_each_shape(self) -> list[MaterializedReport]:
+        best: dict[Any, MaterializedReport] = {}
+        for report in self.ranked:
+            best.setdefault((report.hparams["num_leaves"], report.hparams["max_depth"]), report)
+        return list(best.values())
 
     @property
     def _columns(self) -> int:
@@ -123,7 +138,7 @@ class Boosting(Family):
         return BoostedTrees(context, **settings)
 
 
-class Averaging(Family):
+class Averaging(_Trees):
     """Tries extremely randomised trees, and then more of them with more inputs to a split."""
 
     name = "extra_trees"
@@ -146,7 +161,8 @@ class Averaging(Family):
 _NETWORK_SHAPES: tuple[Settings, ...] = (
     {"bins": 16, "activation": "silu", "learning_rate": 1e-2},
     {"bins": 0, "activation": "relu", "learning_rate": 4e-3},
-    {"bins": 12, "heads": 4, "width": 64, "learning_rate": 1e-2},
+    {"bins": 12, "activation": "silu", "heads": 4, "width": 64, "learning_rate": 1e-2}
+    | {"dropout": 0.05, "weight_decay": 0.3},
     {"bins": 0, "activation": "selu", "learning_rate": 4e-3, "weight_decay": 0.2},
     {"bins": 4, "activation": "silu", "depth": 2, "dropout": 0.25, "weight_decay": 0.5},
 )
