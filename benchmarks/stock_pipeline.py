@@ -100,8 +100,12 @@ def main(data, root, seconds):
     above_chance = tfma.MetricThreshold(
         value_threshold=tfma.GenericValueThreshold(lower_bound={"value": 0.5})
     )
+    # A slice with one class has no AUC.
+    overall = tfma.PerSliceMetricThreshold(
+        slicing_specs=[tfma.SlicingSpec()], threshold=above_chance
+    )
     metrics = [
-        tfma.MetricConfig(class_name="AUC", threshold=above_chance),
+        tfma.MetricConfig(class_name="AUC", per_slice_thresholds=[overall]),
         tfma.MetricConfig(class_name="BinaryAccuracy"),
         tfma.MetricConfig(class_name="BinaryCrossentropy"),
     ]

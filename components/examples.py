@@ -11,6 +11,7 @@ from tfx.types import artifact_utils
 from tfx.utils import io_utils
 from tfx_bsl.coders import example_coder
 
+from adanet_tfx.data.inputs import untuned
 from adanet_tfx.errors import InputError
 from adanet_tfx.features import Feature, Kind
 
@@ -38,7 +39,7 @@ def matching_files(patterns: Iterable[str]) -> list[str]:
 def read_serialized(files: Sequence[str]) -> Iterator[list[bytes]]:
     """Yields the records of gzipped TFRecord files, in order, a batch at a time."""
     records = tf.data.TFRecordDataset(tf.constant(files, tf.string), compression_type="GZIP")
-    for batch in records.batch(BATCH_ROWS).as_numpy_iterator():
+    for batch in untuned(records).batch(BATCH_ROWS).as_numpy_iterator():
         yield batch.tolist()
 
 

@@ -15,7 +15,6 @@ from tfx.orchestration.portable.mlmd import execution_lib
 from tfx.proto.orchestration import pipeline_pb2
 
 from adanet_tfx.errors import InputError
-from adanet_tfx.pipelines import process
 from adanet_tfx.pipelines.kubeflow import (
     display,
     job_spec,
@@ -24,7 +23,7 @@ from adanet_tfx.pipelines.kubeflow import (
     parameters,
 )
 
-_log = logging.getLogger("adanet_tfx.pipelines.kubeflow.pod")  # __name__ is "__main__" here
+_log = logging.getLogger(__name__)
 
 # TFX warns of these for every input of a healthy node.
 _CHATTER = ("ArtifactQuery.property_predicate", "Could not find matching artifact class")
@@ -135,7 +134,3 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--page", metavar="FILE")
     parser.add_argument("--fail-on", action="append", default=[], metavar="STATUS")
     return parser
-
-
-if __name__ == "__main__":
-    process.run(main)

@@ -18,7 +18,7 @@ from adanet_tfx.pipelines.kubeflow.config import KubeflowConfig
 from adanet_tfx.pipelines.kubeflow.names import kfp_name
 from adanet_tfx.pipelines.kubeflow.placement import Placement
 
-_COMMAND = ["python", "-m", "adanet_tfx.pipelines.kubeflow.pod"]
+_COMMAND = ["python", "-m", "adanet_tfx.pipelines.kubeflow"]
 _RUN_ID = "tfx_run_id"
 _ARGUMENT = inspect.Parameter.POSITIONAL_OR_KEYWORD
 

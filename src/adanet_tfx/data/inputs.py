@@ -98,7 +98,18 @@ def open_dataset(input_fn: InputFn) -> tf.data.Dataset:
                 f'Feature "{name}" must be a dense tensor with a row for each example; got '
                 f"{feature}. Batch the dataset, and make sparse or ragged features dense."
             )
-    return _until_stop(dataset) if STOPPING_SIGNAL in features else dataset
+    return untuned(_until_stop(dataset) if STOPPING_SIGNAL in features else dataset)
+
+
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Turns off the autotuner, unless the dataset's options ask for it.
+
+    Its thread can miss the signal to stop, and deleting the iterator then blocks for as long again
+    as it was in use, up to a minute. Without it, `AUTOTUNE` stands for the number of cores.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = bool(dataset.options().autotune.enabled)
+    return dataset.with_options(options)
 
 
 def _until_stop(dataset: tf.data.Dataset) -> tf.data.Dataset:

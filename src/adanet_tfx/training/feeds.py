@@ -16,8 +16,8 @@ from adanet_tfx.data.rows import Rows
 from adanet_tfx.data.source import Preparer
 from adanet_tfx.errors import InputError
 
-# Enough to make a call's overhead small, and little enough to stay in the processor's cache.
-BLOCK_BYTES = 8 << 20
+# Candidates that share a feed wait for each other after each block, so blocks are large.
+BLOCK_BYTES = 32 << 20
 BLOCK_STEPS = 250
 
 
@@ -45,7 +45,7 @@ class FeedContext:
         prepare: Encodes a batch of `input_fn`, on the host.
         table: Returns the input's rows, prepared, if they are to be drawn from memory.
         batch_size: If it is not to be the input's own.
-        steps: How many batches make a block; by default, as many as suit the processor's cache.
+        steps: How many batches make a block; by default, as many as fit in `BLOCK_BYTES`.
     """
 
     input_fn: inputs.InputFn
