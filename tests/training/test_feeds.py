@@ -45,3 +45,11 @@ def test_rows_in_memory_and_rows_that_overflow_are_drawn_equally_often():
     drawn = np.concatenate([block.targets[:, 0] for block in blocks])
     assert np.bincount(drawn.astype(int)).tolist() == [3] * 80
     assert all(block.ranks.shape == (10,) for block in blocks)
+
+
+def test_the_autotuner_runs_only_for_a_dataset_that_asks_for_it():
+    plain = tf.data.Dataset.from_tensor_slices(numbered(0, 4)).batch(2)
+    options = tf.data.Options()
+    options.autotune.enabled = True
+    assert inputs.open_dataset(lambda: plain).options().autotune.enabled is False
+    assert inputs.open_dataset(lambda: plain.with_options(options)).options().autotune.enabled
