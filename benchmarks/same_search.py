@@ -1,6 +1,7 @@
 """The same search as adanet 0.9.0, and serving what it finds."""
 
 import argparse
+import dataclasses
 import json
 import sys
 import tempfile
@@ -19,10 +20,30 @@ SHAPES = {
 }
 
 
-def ours(folder, settings, feed):
+# Our runs: what feeds each, and whether it trains the peer's candidates or follows its own winners.
+RUNS = {
+    "the same candidates": ("tf.data", True),
+    "the same, `from_arrays`": ("from_arrays", True),
+    "its own winners": ("tf.data", False),
+}
+
+
+def ours(folder, settings, run):
     import tensorflow as tf
 
     import adanet_tfx as adanet
+
+    feed, follows_peer = RUNS[run]
+    space = adanet.search_spaces.SimpleDNN(
+        layer_size=settings["width"], initial_num_layers=1, learning_rate=1e-3, seed=0
+    )
+
+    class PeersCandidates(adanet.search_spaces.SimpleDNN):
+        def generate_candidates(self, context):
+            depth = [1, *settings["depths"]][context.iteration_number]
+            return dataclasses.replace(space, initial_num_layers=depth).generate_candidates(
+                dataclasses.replace(context, previous_ensemble=None)
+            )
 
     data = dict(np.load(folder / "data.npz"))
 
@@ -37,14 +58,12 @@ def ours(folder, settings, feed):
 
     estimator = adanet.Estimator(
         head=adanet.BinaryClassHead(),
-        subnetwork_generator=adanet.search_spaces.SimpleDNN(
-            layer_size=settings["width"], initial_num_layers=1, learning_rate=1e-3, seed=0
-        ),
+        subnetwork_generator=PeersCandidates() if follows_peer else space,
         max_iteration_steps=settings["steps"],
         max_iterations=settings["iterations"],
         force_grow=True,
         evaluator=adanet.Evaluator(input_fn("selection")),
-        model_dir=folder / feed,
+        model_dir=tempfile.mkdtemp(dir=folder),
     )
     train_input_fn, started = input_fn("train"), time.perf_counter()
     estimator.train(train_input_fn)
@@ -68,14 +87,15 @@ def ours(folder, settings, feed):
     }
 
 
-def serving(folder, settings, theirs):
+def serving(folder, settings):
     """Times both exports of the peer's architecture in this one TensorFlow, in µs a call."""
     import tensorflow as tf
+    from tensorflow.core.protobuf import config_pb2
 
     import adanet_tfx as adanet
 
     data = dict(np.load(folder / "data.npz"))
-    depths = [int(name.split("_")[0]) for name in theirs["architecture"].strip("| ").split(" | ")]
+    depths = settings["depths"]
     winners = [
         after - before + (t > 0)
         for t, (before, after) in enumerate(zip([1, *depths], depths, strict=False))
@@ -94,15 +114,19 @@ def serving(folder, settings, theirs):
     times = {}
     for name, path in (
         ("ours", estimator.export_saved_model(folder / "ours")),
-        ("peer", theirs["model"]),
+        ("peer", settings["model"]),
     ):
         # A session runs a SavedModel as TensorFlow Serving does, with little Python around it.
         with tf.compat.v1.Session(graph=tf.Graph()) as session:
             signature = tf.compat.v1.saved_model.load(session, ["serve"], path).signature_def[
                 "predict"
             ]
-            call = session.make_callable(
-                signature.outputs["probabilities"].name, [signature.inputs["x"].name]
+            # The public make_callable spends longer in Python than one row takes in the model.
+            call = session._make_callable_from_options(
+                config_pb2.CallableOptions(
+                    feed=[signature.inputs["x"].name],
+                    fetch=[signature.outputs["probabilities"].name],
+                )
             )
             for batch in (1, 1024):
                 x = data["test_x"][:batch]
@@ -121,20 +145,24 @@ def compare(shape, quick):
     }
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder) / "data.npz", **synthetic.dense(inputs))
-        given = (folder, json.dumps(settings))
-        theirs = peers.run(peers.python("adanet"), peers.script("adanet_search"), *given)
+        peer = (peers.python("adanet"), peers.script("adanet_search"))
+        theirs = peers.run(*peer, folder, json.dumps(settings))
+        given = (
+            folder,
+            json.dumps(settings | {"depths": _depths(theirs), "model": theirs["model"]}),
+        )
         # A process for each, so that none starts with another's compiled kernels.
         child = (sys.executable, "-m", "benchmarks.same_search", "--child", *given)
-        results = {feed: peers.run(*child, feed) for feed in ("tf.data", "from_arrays")}
-        served = peers.run(*child, json.dumps(theirs))
+        results = {run: peers.run(*child, run) for run in RUNS}
+        served = peers.run(*child, "serving")
     name = f"{inputs}, {width}, {batch}"
     print(
         f"| {name} | adanet 0.9.0 | {theirs['seconds']:.1f} s | "
         f"| {theirs['accuracy']:.3f} | {_depths(theirs)} | |"
     )
-    for feed, result in results.items():
+    for run, result in results.items():
         print(
-            f"| {name} | ours, {feed} | {result['seconds']:.1f} s "
+            f"| {name} | ours, {run} | {result['seconds']:.1f} s "
             f"| {theirs['seconds'] / result['seconds']:.1f} | {result['accuracy']:.3f} "
             f"| {_depths(result)} | {result['share_of_peak']:.0%} |",
             flush=True,
@@ -147,7 +175,7 @@ def compare(shape, quick):
 
 
 def _depths(result):
-    return result["architecture"].replace("_layer_dnn |", "").strip("| ")
+    return [int(name.split("_")[0]) for name in result["architecture"].strip("| ").split(" | ")]
 
 
 def main():
@@ -158,14 +186,7 @@ def main():
     args = parser.parse_args()
     if args.child:
         folder, settings, job = Path(args.child[0]), json.loads(args.child[1]), args.child[2]
-        is_serving = job.startswith("{")
-        print(
-            json.dumps(
-                serving(folder, settings, json.loads(job))
-                if is_serving
-                else ours(folder, settings, job)
-            )
-        )
+        print(json.dumps(ours(folder, settings, job) if job in RUNS else serving(folder, settings)))
         return
     print("| Shape | Who | `train()` | Times faster | Accuracy | Depths | Of peak FLOP/s |")
     print("|---|---|---|---|---|---|---|")
