@@ -144,3 +144,16 @@ def test_a_serving_input_puts_its_transform_in_the_model_and_versions_never_coll
     assert sorted(map(str, (tmp_path / "export").iterdir())) == paths
     assert ExportedModel(paths[0]).predict({"text": ["2.5"]})["predictions"].tolist() == [[2.5]]
     assert set(tf.saved_model.load(paths[1]).signatures) == {"serving_default", "predict"}
+
+
+def test_only_large_weights_are_read_from_variables_when_serving(tmp_path):
+    space = SimpleDNN(layer_size=300, initial_num_layers=2)
+    replay = adanet.replay.Config([0])
+    model = toy.estimator(
+        tmp_path, space, max_iteration_steps=5, max_iterations=1, replay_config=replay
+    ).train(DATA)
+    path = model.export_saved_model(tmp_path / "export")
+    loaded = tf.saved_model.load(path)
+    assert [tuple(v.shape) for v in loaded.signatures["predict"].variables] == [(300, 300)]
+    served = ExportedModel(path).predict(DATA.features)["logits"]
+    np.testing.assert_allclose(served, toy.predicted(model, DATA), atol=1e-5)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from etils import epath
 
 from adanet_tfx import files
-from adanet_tfx.export import signatures
+from adanet_tfx.export import constants, signatures
 from adanet_tfx.export.model import Model, ServingInput
 from adanet_tfx.interop.tf_estimator import receivers
 from adanet_tfx.model_card import CARD_PATH, ModelCard
@@ -23,7 +23,7 @@ Serving = ServingInput | Callable[[], Any] | None
 def write(path: epath.Path, model: Model, saved: SavedIteration, serving: Serving) -> None:
     root = tf.Module()
     root.model = model
-    with contextlib.ExitStack() as scratch:
+    with contextlib.ExitStack() as scratch, constants.exporting():
         if callable(serving):
             features = model.features
             root.transform, found = scratch.enter_context(receivers.behind(model, serving))

@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
+from adanet_tfx.export.constants import read
 from adanet_tfx.training.precision import matmul
 
 
@@ -16,7 +17,7 @@ class Dense(tf.Module):
         self.bias = tf.Variable(np.zeros(outputs, np.float32))
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(matmul(x, self.kernel), self.bias)
+        return tf.nn.bias_add(matmul(x, read(self.kernel)), read(self.bias))
 
 
 def dropout(x: tf.Tensor, rate: float, seed: tf.Tensor | None, layer: int) -> tf.Tensor:
