@@ -1,6 +1,7 @@
 """Whether the run that adds the hundredth span costs what the one that adds the tenth does.
 
-Each span is a tenth of the taxi trips. Training is on the newest five, for two seconds.
+Each span is a tenth of the taxi trips. Training is on the newest five, for two seconds. The spans
+between the two arrive all at once, as in a backfill.
 """
 
 import tempfile
@@ -15,7 +16,7 @@ from benchmarks.tables import COMMAND
 
 def main():
     trips = taxi.trips()
-    print("| Span | A run that adds it | A run with nothing new |\n|---|---|---|")
+    print("| Spans added | The run | Then one with nothing new |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         config = Path(name, "config.yaml")
         settings = {"data": "data", "label": taxi.LABEL, "root": "root", "time_budget": 2}
@@ -26,12 +27,10 @@ def main():
             peers.run(COMMAND, "run", "--json", "--config", config, statuses=(0, 3))
             return time.perf_counter() - started
 
-        for number in range(1, 101):
-            taxi.write_span(Path(name, "data"), number, trips.sample(frac=0.1, random_state=number))
-            if number in (9, 99):
-                run()
-            elif number in (10, 100):
-                print(f"| {number} | {run():.1f} s | {run():.2f} s |", flush=True)
+        for first, last in ((1, 9), (10, 10), (11, 99), (100, 100)):
+            for n in range(first, last + 1):
+                taxi.write_span(Path(name, "data"), n, trips.sample(frac=0.1, random_state=n))
+            print(f"| {first} to {last} | {run():.1f} s | {run():.2f} s |", flush=True)
 
 
 if __name__ == "__main__":

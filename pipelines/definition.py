@@ -1,7 +1,7 @@
 """The pipeline, defined once for every runner."""
 
 from ml_metadata.proto import metadata_store_pb2
-from tfx.components import SchemaGen, StatisticsGen, Transform
+from tfx.components import SchemaGen, Transform
 from tfx.dsl.experimental.conditionals.conditional import Cond
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.pipeline import Pipeline
@@ -15,6 +15,7 @@ from adanet_tfx.pipelines.config import Config
 from adanet_tfx.pipelines.nodes import transform
 from adanet_tfx.pipelines.nodes.planner import Planner
 from adanet_tfx.pipelines.nodes.pusher import Pusher
+from adanet_tfx.pipelines.nodes.statistics import StatisticsGen
 from adanet_tfx.pipelines.root import Root
 
 

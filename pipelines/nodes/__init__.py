@@ -1,1 +1,1 @@
-"""The steps that read and write the root: the one that plans a run, and the one that ends it."""
+"""The steps that only our pipeline needs: planning a run, ending it, and adapters for stock ones."""

@@ -1,10 +1,10 @@
-"""The gate, behind the stock StatisticsGen and SchemaGen."""
+"""The gate, behind StatisticsGen and SchemaGen."""
 
 import pathlib
 import shutil
 
 import pytest
-from tfx.components import SchemaGen, StatisticsGen
+from tfx.components import SchemaGen
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
 
@@ -17,6 +17,7 @@ from adanet_tfx.components.table_example_gen.summary import SUMMARY_FILE, Summar
 from adanet_tfx.errors import InputError
 from adanet_tfx.pipelines import beam_args
 from adanet_tfx.pipelines.beam_runner import InProcessBeamDagRunner
+from adanet_tfx.pipelines.nodes.statistics import SPLITS_AT_A_TIME, StatisticsGen
 from tests.components.table_example_gen.nightly import Nightly, trips
 
 
@@ -99,6 +100,15 @@ def test_drift_and_new_categories_are_reported_once_and_an_outlier_is_neither(ni
     assert drift.startswith('Span "span-3": Column "fare" shows drift')
     again = run(nightly)
     assert (again.sampled, again.fingerprint) == ({}, summary.fingerprint)
+
+
+def test_every_span_of_a_backfill_is_judged_on_its_own_rows(nightly):
+    edit(nightly, 'name: "fare"', 'name: "fare" float_domain { min: 0 }')
+    last = 2 + SPLITS_AT_A_TIME
+    for number in range(2, last + 1):
+        fares = {"fare": [-1, 5] * 4500} if number in (3, last) else {}
+        nightly.deliver(f"span-{number}", trips(number, 9000, **fares))
+    assert list(run(nightly).set_aside) == ["span-3", f"span-{last}"]
 
 
 def test_drift_holds_the_run_if_configured_until_it_is_accepted(nightly):
