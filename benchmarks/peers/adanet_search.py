@@ -17,10 +17,14 @@ def main(folder, settings):
     inputs = data["train_x"].shape[1]
 
     def input_fn(split):
+        arrays = data[split + "_x"], data[split + "_y"]
+
         def dataset():
-            rows = tf.data.Dataset.from_tensor_slices(
-                ({"x": data[split + "_x"]}, data[split + "_y"])
-            )
+            # As constants, the arrays would be written out with every graph and checkpoint.
+            x, y = tf.py_func(lambda: arrays, [], [tf.float32, tf.int64])
+            x.set_shape(arrays[0].shape)
+            y.set_shape(arrays[1].shape)
+            rows = tf.data.Dataset.from_tensor_slices(({"x": x}, y))
             if split == "train":
                 rows = rows.shuffle(10_000, seed=0).repeat()
             return rows.batch(settings["batch"])
