@@ -35,7 +35,7 @@ def table(rows: int, seed: int) -> dict[str, Any]:
 def with_shops(columns: dict[str, Any]) -> dict[str, Any]:
     """Adds a column of 1,000 values to slice by."""
     numbers = np.random.default_rng(0).integers(1000, size=len(columns["x0"]))
-    return columns | {"shop": np.array([f"shop {number}" for number in numbers])}
+    return columns | {"shop": np.array([b"shop %d" % number for number in numbers], object)}
 
 
 def report(name: str, rows: int, column: str | None, run: Callable[[], object]) -> None:
