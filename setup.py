@@ -56,6 +56,7 @@ BOTH_STACKS = [
     "scikit-learn>=1.5,<2",
     "scipy>=1.12,<2",
     "tabulate>=0.9",
+    "threadpoolctl>=3.1",
 ]
 
 setup(

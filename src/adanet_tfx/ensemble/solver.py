@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 import scipy.optimize
 import tensorflow as tf
+import threadpoolctl
 from numpy.typing import NDArray
 
 from adanet_tfx.heads import SingleHead
 
 Array = NDArray[Any]
+
+_thread_pools = functools.cache(threadpoolctl.ThreadpoolController)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,14 +76,16 @@ def solve(problem: Problem) -> tuple[list[Array], Array]:
 
     first = np.concatenate([start.clip(min=0) / step, (-start).clip(min=0) / step, 0 * bias])
     bounds = [(0, None)] * size + [(0, 0 if problem.nonnegative else None)] * size
-    result = scipy.optimize.minimize(
-        objective,
-        first,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[*bounds, *[(None, None) if problem.use_bias else (0, 0)] * len(bias)],
-        options={"maxiter": 2000, "maxcor": 30, "ftol": 1e-11, "gtol": 1e-6},
-    )
+    # NumPy and SciPy each bring a BLAS, whose idle threads spin and starve the other's.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        result = scipy.optimize.minimize(
+            objective,
+            first,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[*bounds, *[(None, None) if problem.use_bias else (0, 0)] * len(bias)],
+            options={"maxiter": 2000, "maxcor": 30, "ftol": 1e-11, "gtol": 1e-6},
+        )
     # Under this loss every row is classed right, so free weights would grow without end.
     separated = result.fun * unit < np.log(2) / problem.targets.size
     if separated and problem.head.task != "regression" and not all(problem.penalties):
