@@ -1,1 +1,1 @@
-"""The steps that only our pipeline needs: planning a run, ending it, and adapters for stock ones."""
+"""The steps that plan a run and end it, and adapters for the stock ones."""
